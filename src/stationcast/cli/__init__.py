@@ -1,0 +1,34 @@
+"""The `stationcast` command. Each subcommand imports its work lazily, so that `--help` is instant."""
+
+import logging
+import sys
+
+import typer
+
+from stationcast.errors import StationcastError
+
+app = typer.Typer(
+    help="Hourly forecasts for your own weather stations, with an honest backtest.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+class _StandardError(logging.Handler):
+    """Looks the stream up for every record, so that lines appear above a live progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    log = logging.getLogger("stationcast")
+    log.handlers = [_StandardError()]
+    log.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="stationcast")
+    except StationcastError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

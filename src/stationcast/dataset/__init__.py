@@ -1,0 +1,1 @@
+"""The store, its splits, and what is known at an issue time."""

@@ -1,0 +1,1 @@
+"""Every forecasting method, behind one interface."""

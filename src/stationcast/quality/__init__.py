@@ -1,0 +1,1 @@
+"""From reports to trustworthy hourly series."""

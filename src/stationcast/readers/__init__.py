@@ -1,0 +1,1 @@
+"""Files of every supported format, as tidy tables or station-centred cells."""

@@ -1,0 +1,45 @@
+"""What every reader is given, and what it returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+HEAD_BYTES = 65_536
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file, out of any archive or compression. A Zarr store is a folder, with an empty head."""
+
+    label: str  # how messages name it: "downloads/a.zip/b.txt"
+    name: str  # the file's own name, without a compression suffix
+    path: Path  # where its bytes are; valid until the next source is asked for
+    head: bytes  # the first HEAD_BYTES, for recognising the format
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a file cannot say about itself."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)  # our name -> the file's header
+    units: Mapping[str, str] = field(default_factory=dict)  # our name -> the file's unit
+    time_zone: str | None = None  # of times that state none
+    day_first: bool | None = None
+    skip_bad_files: bool = False
+
+
+@dataclass
+class Reading:
+    """What station files hold.
+
+    `reports` has `time` (UTC, without a zone), `station` (text) and any of the observed variables in our
+    units, as reported: one row per report, NaN where missing or condemned by the source's own quality code.
+    It may also have `altimeter_setting` in hPa. `stations` has `station` and any of `latitude`, `longitude`,
+    `elevation`, `model_elevation`, `name`, `wmo_id`, `wigos_id` and `icao`.
+    """
+
+    reports: pd.DataFrame | None = None
+    stations: pd.DataFrame | None = None
+    notes: list[str] = field(default_factory=list)  # sentences for the summary: what was left out, and why

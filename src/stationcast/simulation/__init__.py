@@ -1,0 +1,1 @@
+"""Synthetic weather, written as real files."""

@@ -1,0 +1,1 @@
+"""Scores from running sums, events and significance."""
