@@ -1,0 +1,1 @@
+"""Tables of stations, observations and point forecasts, as people save them."""

@@ -1,0 +1,125 @@
+"""Spellings of units, and conversion to ours."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stationcast.errors import StationcastError
+
+
+class Conversion(NamedTuple):
+    """Our value is the file's times `scale`, plus `offset`."""
+
+    scale: float
+    offset: float = 0.0
+
+
+# The first spelling of each unit is the one that messages suggest.
+_UNITS = {
+    "temperature": {
+        "degC c celsius centigrade oc": Conversion(1),
+        "degF f fahrenheit of": Conversion(5 / 9, -160 / 9),
+        "K kelvin kelvins": Conversion(1, -273.15),
+    },
+    "pressure": {
+        "hPa mb mbar mbars millibar millibars hectopascal hectopascals": Conversion(1),
+        "Pa pascal pascals n/m2 nm-2": Conversion(0.01),
+        "kPa kilopascal kilopascals": Conversion(10),
+        "inHg in inches hg": Conversion(33.8638866667),
+        "mmHg torr": Conversion(1.33322387415),
+        "bar": Conversion(1000),
+        "atm": Conversion(1013.25),
+        "psi": Conversion(68.9475729317),
+    },
+    "humidity": {
+        "% percent percentage pct pc perc %rh rh% %rf %hr": Conversion(1),
+        "fraction frac 1 0-1 (0-1) proportion": Conversion(100),
+    },
+    "speed": {
+        "m/s ms-1 ms ms1 mps m/sec msec-1 meter/s meters/s metres/s meter/second meters/second metre/second "
+        "metres/second metersecond-1": Conversion(1),
+        "km/h kmh kmh-1 kph kmph km/hr kmhr km/u kilometers/hour kilometres/hour": Conversion(1 / 3.6),
+        "kt kts kn knot knots": Conversion(1852 / 3600),
+        "mph mi/h mp/h miles/hour mih-1": Conversion(0.44704),
+        "ft/s fps": Conversion(0.3048),
+        "cm/s cms-1": Conversion(0.01),
+    },
+    "angle": {
+        "degree degrees deg ° grad graus degT true n e north east": Conversion(1),
+        "rad radian radians": Conversion(180 / np.pi),
+    },
+    "length": {
+        "m meter meters metre metres gpm masl mamsl mmsl": Conversion(1),
+        "ft feet foot": Conversion(0.3048),
+        "km": Conversion(1000),
+    },
+    "duration": {
+        "h hr hrs hour hours": Conversion(1),
+        "min mins minute minutes": Conversion(1 / 60),
+        "s sec second seconds": Conversion(1 / 3600),
+        "d day days": Conversion(24),
+    },
+    "mass fraction": {"kg/kg kgkg-1 1 g/g": Conversion(1), "g/kg gkg-1": Conversion(0.001)},
+}
+
+QUANTITIES = {
+    "air_temperature": "temperature",
+    "dew_point": "temperature",
+    "station_pressure": "pressure",
+    "sea_level_pressure": "pressure",
+    "altimeter_setting": "pressure",
+    "relative_humidity": "humidity",
+    "specific_humidity": "mass fraction",
+    "wind_speed": "speed",
+    "eastward_wind": "speed",
+    "northward_wind": "speed",
+    "wind_direction": "angle",
+    "latitude": "angle",
+    "longitude": "angle",
+    "elevation": "length",
+    "model_elevation": "length",
+    "lead_hours": "duration",
+}
+
+
+def _plain(unit: str) -> str:
+    text = unicodedata.normalize("NFKC", re.sub("[º˚]", "°", unit)).lower().replace("−", "-")
+    text = re.sub(r"[\s_]per[\s_]", "/", text)
+    text = re.sub(r"[\s_*^.·{}]", "", text)
+    # A degree sign that was lost in another encoding arrives as U+FFFD.
+    return re.sub(r"^(?:degrees?|deg|grad|â?°|\ufffd)(?=[cfknet])(?!ree)", "", text)
+
+
+_CONVERSIONS = {
+    quantity: {_plain(word): conversion for words, conversion in units.items() for word in words.split()}
+    for quantity, units in _UNITS.items()
+}
+_CONVERSIONS["angle"]["\ufffd"] = Conversion(1)
+
+
+def find_conversion(unit: str, variable: str) -> Conversion | None:
+    """How to convert `variable` from `unit`, which may be in tenths ("0.1 m/s"); None if it is unknown."""
+    known = _CONVERSIONS[QUANTITIES[variable]]
+    if tenths := re.fullmatch(r"\s*(?:0[.,]1|1/10|tenths(?: of)?)\s*(\D.*)", unit):
+        whole = known.get(_plain(tenths[1]))
+        return whole and Conversion(whole.scale / 10, whole.offset)
+    return known.get(_plain(unit))
+
+
+def usual_units(variable: str) -> list[str]:
+    """One spelling of each unit that `variable` may come in, ours first."""
+    return [words.split()[0] for words in _UNITS[QUANTITIES[variable]]]
+
+
+def to_our_units(values: ArrayLike, unit: str, variable: str) -> np.ndarray:
+    """`values` of `variable` (a key of QUANTITIES) in our unit. An unknown unit is refused."""
+    conversion = find_conversion(unit, variable)
+    if conversion is None:
+        raise StationcastError(
+            f"'{unit}' is not a known unit of {variable}. Known units: {', '.join(usual_units(variable))}."
+        )
+    array = np.asarray(values)
+    return array if conversion == (1, 0) else array * conversion.scale + conversion.offset
