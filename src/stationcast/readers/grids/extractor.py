@@ -1,0 +1,118 @@
+"""Reads grids one after another, keeping only the cells nearest to each station."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from stationcast.errors import StationcastError
+from stationcast.readers.grids.assemble import assemble
+from stationcast.readers.grids.cells import CellFinder, Cells
+from stationcast.readers.grids.fields import Field, LeftOut
+from stationcast.readers.grids.formats import is_grib
+from stationcast.readers.grids.netcdf import read_dataset, read_netcdf
+from stationcast.readers.grids.spool import Entry, Spool
+from stationcast.readers.source import Source
+
+
+class CellExtractor:
+    """Gathers grids into a guidance dataset. The files may come in any order, and split in any way.
+
+    `stations` has `station`, `latitude` and `longitude`. An ensemble becomes the mean of its valid members,
+    or the one `member` if that is given. A failed `add` leaves the extractor as it was.
+    """
+
+    def __init__(self, stations: pd.DataFrame, cells: int = 10, *, member: int | None = None) -> None:
+        self._ids = stations["station"].astype(str).to_numpy(dtype=object)
+        places = stations.reindex(columns=["latitude", "longitude"]).to_numpy(dtype=float, na_value=np.nan)
+        self._finder = CellFinder(places[:, 0], places[:, 1], cells)
+        self._member = member
+        self._spool = Spool()
+        self._entries: list[Entry] = []
+        self._grids: dict[Cells, str] = {}  # and the first file on each
+        self._left_out = LeftOut()
+        self._spread_files: list[str] = []
+        self._unused_files: list[str] = []
+
+    def add(self, source: Source) -> None:
+        """Read a GRIB or NetCDF file, or a Zarr store."""
+        if is_grib(source):
+            from stationcast.readers.grids.grib import read_grib  # loads the ecCodes library
+
+            self._take(source.label, lambda left_out: read_grib(source, self._finder, left_out))
+        else:
+            self._take(source.label, lambda left_out: read_netcdf(source, self._finder, left_out))
+
+    def add_dataset(self, dataset: xr.Dataset, label: str) -> None:
+        """Read a grid that is already open. Messages call it `label`."""
+        self._take(label, lambda left_out: read_dataset(dataset, label, self._finder, left_out))
+
+    def finish(self) -> xr.Dataset:
+        """The guidance dataset. `attrs["outside"]` says, by station, why the grids do not serve it."""
+        if not self._left_out.spread and all(entry.quantity == "elevation" for entry in self._entries):
+            raise StationcastError(
+                f"{_some(self._unused_files or [*self._grids.values()] or ['The NWP'])}: found no 2 m "
+                "temperature or humidity, 10 m wind, or surface or sea-level pressure on whole hours. "
+                "Give the model's single-level (surface) fields."
+            )
+        outside = self._outside()
+        if len(outside) == len(self._ids):
+            first = next(
+                why for why, located in zip(outside.values(), self._finder.located, strict=True) if located
+            )
+            raise StationcastError(
+                f"No station lies inside the grid. {first} Check the stations' latitude and longitude, "
+                "or give NWP that covers them."
+            )
+        guidance = assemble(self._entries, self._spool, self._ids, self._left_out.spread)
+        notes = list(outside.values())
+        if self._spread_files:
+            notes.append(f"Ensemble spread is not a forecast, and was left out: {_some(self._spread_files)}.")
+        if self._unused_files:
+            notes.append(f"No surface field that stationcast uses is in {_some(self._unused_files)}.")
+        return guidance.assign_attrs(notes=notes + guidance.attrs["notes"], outside=outside)
+
+    def _take(self, label: str, read: Callable[[LeftOut], Iterable[Field]]) -> None:
+        if not self._finder.located.any():
+            raise StationcastError(
+                f"{label} is a grid, but no station has a latitude and longitude to find its cells by. "
+                "Give them with --stations."
+            )
+        left_out = LeftOut()
+        entries = [
+            self._spool.put(field)
+            for field in read(left_out)
+            if self._member in (None, field.member) or field.quantity == "elevation"
+        ]
+        self._entries += entries
+        for entry in entries:
+            self._grids.setdefault(entry.cells, label)
+        self._left_out.spread |= left_out.spread
+        if left_out.spread:
+            self._spread_files.append(label)
+        elif not entries:
+            self._unused_files.append(label)
+
+    def _outside(self) -> dict[str, str]:
+        grids = list(dict.fromkeys(entry.cells for entry in self._entries if entry.quantity != "elevation"))
+        served = self._finder.located.copy() if not grids else np.zeros(len(self._ids), dtype=bool)
+        for cells in grids:
+            served[cells.stations] = True
+        reasons = {}
+        for place in np.flatnonzero(~served):
+            station = self._ids[place]
+            if self._finder.located[place]:
+                closest = grids[int(np.argmin([cells.nearest[place] for cells in grids]))]
+                reasons[station] = (
+                    f"Station {station} is outside the grid of {self._grids[closest]}, "
+                    f"{closest.nearest[place]:,.0f} km from its nearest cell."
+                )
+            else:
+                reasons[station] = f"Station {station} has no latitude and longitude, which a grid needs."
+        return reasons
+
+
+def _some(labels: list[str]) -> str:
+    others = len(labels) - 1
+    return labels[0] + (f" and {others} other file{'s' * (others > 1)}" if others else "")

@@ -1,0 +1,164 @@
+"""GRIB 1 and 2, field by field, through ecCodes. No index is written."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import eccodes
+import numpy as np
+
+from stationcast.errors import StationcastError
+from stationcast.readers.grids.cells import CellFinder, Cells, Grid, Turn
+from stationcast.readers.grids.fields import ENSEMBLE_MEAN, Field, LeftOut, convert
+from stationcast.readers.grids.grib_codes import identify, key
+from stationcast.readers.grids.north import conic_turn, measured_turn, rotated_turn
+from stationcast.readers.source import Source
+
+MOST_POINTS = 100_000_000  # four times a 1 km grid of a continent
+
+_MISSING = 1e30  # ecCodes' own stand-in, 9999, can be a true value
+_MEANS = (0, 1, 6)  # code table 4.7: unweighted, weighted and cluster means
+_SPREAD_TYPES = ("es", "ses", "taes")
+_OTHER_STATISTICS = ("ep", "efi", "efic", "sot", "cs", "ea", "ef", "pb", "pd")
+# ERA5, ERA5-Land, ERA-Interim and the regional reanalyses store some fields as short forecasts.
+_REANALYSIS_CLASSES = ("ea", "e5", "l5", "ei", "rr")
+_PLANES = ("lambert", "polar_stereographic")
+
+
+def read_grib(source: Source, finder: CellFinder, left_out: LeftOut) -> Iterator[Field]:
+    try:
+        with closing(_messages(source.path)) as messages:
+            for message in messages:
+                if field := _field(message, source.label, finder, left_out):
+                    yield field
+    except eccodes.PrematureEndOfFileError:
+        raise StationcastError(
+            f"{source.label} is truncated: it ends inside a GRIB message. Download it again."
+        ) from None
+    except (eccodes.CodesInternalError, ValueError, OverflowError, IndexError) as error:
+        raise StationcastError(
+            f"{source.label} is a damaged GRIB file ({error}). Download it again."
+        ) from None
+
+
+def _messages(path: Path) -> Generator[int, None, None]:
+    """Every field, also those that share a message, as NCEP's wind components do."""
+    with path.open("rb") as file:
+        eccodes.codes_grib_multi_support_on()
+        try:
+            while (message := eccodes.codes_grib_new_from_file(file)) is not None:
+                try:
+                    yield message
+                finally:
+                    eccodes.codes_release(message)
+        finally:
+            # ecCodes would otherwise hand a half-read message to the next file opened at this address.
+            eccodes.codes_grib_multi_support_reset_file(file)
+            eccodes.codes_grib_multi_support_off()
+
+
+def _field(message: int, label: str, finder: CellFinder, left_out: LeftOut) -> Field | None:
+    parameter = identify(message)
+    product = key(message, "dataType", str)
+    if parameter is None or product in _OTHER_STATISTICS:
+        return None
+    quantity, unit = parameter
+    start, time = _moment(message, "dataDate", "dataTime"), _moment(message, "validityDate", "validityTime")
+    if start.minute or time.minute or time < start:
+        return None
+    is_analysis = (product == "an" and time == start) or key(message, "marsClass", str) in _REANALYSIS_CLASSES
+    run = None if is_analysis else start
+    derived = key(message, "derivedForecast")
+    if product in _SPREAD_TYPES or derived not in (None, *_MEANS):
+        left_out.spread.add((run, time))
+        return None
+    member = ENSEMBLE_MEAN if product == "em" or derived is not None else key(message, "number") or 0
+
+    cells = _cells(message, label, finder)
+    values = np.empty(cells.index.shape)
+    if cells.stations.size:
+        eccodes.codes_set(message, "missingValue", _MISSING)
+        everywhere = eccodes.codes_get_values(message)
+        values = everywhere[cells.index]
+        values[values == _MISSING] = np.nan
+        # HARMONIE writes a fraction under the code for per cent. No whole field is as dry as 1 %.
+        if quantity == "relative_humidity" and not ((everywhere > 1.5) & (everywhere != _MISSING)).any():
+            unit = "fraction"
+        values = convert(values, unit, quantity, f"{label}: the field for {time:%Y-%m-%d %H:%M}")
+    along_grid = quantity in ("u", "v") and bool(key(message, "uvRelativeToGrid"))
+    return Field(
+        "elevation" if quantity == "geopotential" else quantity, run, time, member, cells, values, along_grid
+    )
+
+
+def _moment(message: int, date_key: str, time_key: str) -> datetime:
+    date, clock = key(message, date_key), key(message, time_key)
+    day = datetime(date // 10_000, date // 100 % 100, date % 100)
+    return day + timedelta(hours=clock // 100, minutes=clock % 100)
+
+
+def _cells(message: int, label: str, finder: CellFinder) -> Cells:
+    if (points := key(message, "numberOfDataPoints")) > MOST_POINTS:
+        raise StationcastError(
+            f"{label} has a grid of {points:,} points, and the limit is {MOST_POINTS:,}. Cut out your area."
+        )
+    return finder.find(key(message, "md5GridSection", str), lambda: _grid(message, label))
+
+
+def _grid(message: int, label: str) -> Grid:
+    kind = key(message, "gridType", str)
+    if kind in ("unstructured_grid", "sh"):
+        raise StationcastError(
+            f"{label} does not say where its points are (its grid is '{kind}'). Download the model's "
+            "regular latitude-longitude product, or remap the file with CDO."
+        )
+    columns, rows = key(message, "Ni"), key(message, "Nj")
+    by_column = bool(key(message, "jPointsAreConsecutive"))
+    mirrored = key(message, "iScansNegatively") or not key(message, "jScansPositively")
+    if kind in _PLANES and (by_column or mirrored):
+        latitude, longitude = _projected_points(message, columns, rows, by_column)
+    else:
+        latitude = eccodes.codes_get_array(message, "latitudes")
+        longitude = eccodes.codes_get_array(message, "longitudes")
+    if columns and rows and columns * rows == latitude.size:
+        shape = (columns, rows) if by_column else (rows, columns)
+        latitude, longitude = latitude.reshape(shape), longitude.reshape(shape)
+        if key(message, "alternativeRowScanning"):
+            latitude[1::2], longitude[1::2] = latitude[1::2, ::-1], longitude[1::2, ::-1]
+    return Grid(latitude, longitude, _turn(message, kind, latitude, longitude))
+
+
+def _projected_points(
+    message: int, columns: int, rows: int, by_column: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """ecCodes takes the first point of a projected grid for its south-west corner, whatever the flags say."""
+    import pyproj
+
+    projection = pyproj.Proj(key(message, "projString", str))
+    first = (key(message, f"{axis}OfFirstGridPointInDegrees", float) for axis in ("longitude", "latitude"))
+    x0, y0 = projection(*first)
+    dx = key(message, "DxInMetres", float) * (-1 if key(message, "iScansNegatively") else 1)
+    dy = key(message, "DyInMetres", float) * (1 if key(message, "jScansPositively") else -1)
+    x, y = np.meshgrid(
+        x0 + dx * np.arange(columns), y0 + dy * np.arange(rows), indexing="ij" if by_column else "xy"
+    )
+    longitude, latitude = projection(x, y, inverse=True)
+    return latitude, longitude
+
+
+def _turn(message: int, kind: str, latitude: np.ndarray, longitude: np.ndarray) -> Turn | None:
+    def degrees(name: str) -> float:
+        return key(message, f"{name}InDegrees", float)
+
+    if kind == "lambert":
+        return conic_turn(longitude, degrees("LoV"), degrees("Latin1"), degrees("Latin2"))
+    if kind == "polar_stereographic":
+        pole = -90 if key(message, "southPoleOnProjectionPlane") else 90
+        return conic_turn(longitude, degrees("orientationOfTheGrid"), pole, pole)
+    if "rotated" in kind:
+        north_pole = -degrees("latitudeOfSouthernPole"), degrees("longitudeOfSouthernPole") + 180
+        return rotated_turn(latitude, longitude, north_pole)
+    if kind == "lambert_azimuthal_equal_area":
+        return measured_turn(latitude, longitude, 1, not key(message, "iScansNegatively"))
+    return None

@@ -1,0 +1,42 @@
+"""Extracted fields wait in a temporary file, so that memory holds little but the result."""
+
+import os
+import tempfile
+import weakref
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+
+from stationcast.readers.grids.cells import Cells
+from stationcast.readers.grids.fields import Field
+
+
+class Entry(NamedTuple):
+    """A field without its values."""
+
+    quantity: str
+    run: datetime | None
+    time: datetime | None
+    member: int
+    cells: Cells
+    along_grid: bool
+    offset: int
+
+
+class Spool:
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def put(self, field: Field) -> Entry:
+        offset = self._file.seek(0, os.SEEK_END)
+        self._file.write(field.values.astype(np.float32).tobytes())
+        return Entry(
+            field.quantity, field.run, field.time, field.member, field.cells, field.along_grid, offset
+        )
+
+    def get(self, entry: Entry) -> np.ndarray:
+        self._file.seek(entry.offset)
+        values = np.frombuffer(self._file.read(4 * entry.cells.index.size), dtype=np.float32)
+        return values.reshape(entry.cells.index.shape)
