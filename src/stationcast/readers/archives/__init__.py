@@ -1,12 +1,23 @@
 """The archives that weather services publish, recognised by their content."""
 
-from collections.abc import Callable
+from stationcast.readers.archives import (
+    dwd,
+    ghcnh,
+    iem,
+    inmet,
+    isd,
+    knmi,
+    meteofrance,
+    meteoswiss,
+    open_meteo,
+    oscar,
+)
+from stationcast.readers.archives.tidy import Reader
+from stationcast.readers.source import Source
 
-from stationcast.readers.source import Reading, ReadOptions, Source
-
-Reader = Callable[[Source, ReadOptions], Reading]
+ARCHIVES = (isd, ghcnh, iem, dwd, knmi, inmet, meteoswiss, meteofrance, open_meteo, oscar)
 
 
 def find_reader(source: Source) -> Reader | None:
     """The reader of the archive format that `source` is in, if it is in one."""
-    return None
+    return next((reader for archive in ARCHIVES if (reader := archive.recognise(source))), None)
