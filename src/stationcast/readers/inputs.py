@@ -1,71 +1,242 @@
-"""The entry points: observations, stations and guidance from whatever the user has."""
+"""The entry points: observations, stations and guidance from whatever the user has.
 
-import os
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+Inputs are a path (file, folder, archive or glob), a DataFrame, an xarray Dataset of NWP, or several of these.
+"""
+
+from collections import Counter
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from stationcast.errors import StationcastError
+from stationcast.progress import log
+from stationcast.readers.gathering import Content, Inputs, Skip, condense, gather, name_of
+from stationcast.readers.grids import CellExtractor
 from stationcast.readers.source import Reading, ReadOptions, Source
-from stationcast.readers.unpack import Unpacker
+from stationcast.readers.station_ids import match_station_ids
+from stationcast.readers.tables.cube import to_cube
+from stationcast.readers.tables.forecasts import RUN, add_humidity, has_runs, read_point_forecasts
+from stationcast.readers.tables.reports import REPORTED, has_weather, holds_several_stations, read_reports
+from stationcast.readers.tables.stations import POSITION, id_column, one_per_station, read_station_list
+from stationcast.readers.tables.table import Table
+from stationcast.readers.tables.times import has_times
 from stationcast.variables import OBSERVED
 
-Input = str | os.PathLike[str] | pd.DataFrame | xr.Dataset
-Inputs = Input | Sequence[Input]
-Skip = Callable[[Path], bool]
-NO_OPTIONS = ReadOptions()
+__all__ = [
+    "Inputs",
+    "holds_guidance",
+    "match_station_ids",
+    "read_guidance",
+    "read_observations",
+    "read_stations",
+]
+
+_DEFAULTS = ReadOptions()
 
 
-def _frame(inputs, skip=None):
-    frames = []
+def read_observations(inputs: Inputs, options: ReadOptions = _DEFAULTS, skip: Skip | None = None) -> Reading:
+    """All reports, as they are, and one row for each station that the files mention.
 
-    def read(source: Source) -> None:
-        parquet = source.head.startswith(b"PAR1")
-        frames.append(pd.read_parquet(source.path) if parquet else pd.read_csv(source.path, dtype={"station": str}))
+    `skip` is asked about each file on disk before it is opened. With it, both tables may be empty.
+    """
+    readings: list[Reading] = []
+    named_by_file: Counter[str] = Counter()
 
-    unpacker = Unpacker(read)
-    for item in inputs if isinstance(inputs, list | tuple) else [inputs]:
-        if isinstance(item, pd.DataFrame):
-            frames.append(item)
+    def read_table(table: Table) -> Reading:
+        if has_runs(table):
+            return Reading(notes=[f"{table.label}: left out, as it holds forecasts (see --nwp)."])
+        if table.cells.empty:
+            return Reading(notes=[f"{table.label}: there are no rows below the header."])
+        if _is_station_list(table):
+            return Reading(stations=read_station_list(table), notes=table.notes)
+        reading = read_reports(table)
+        if id_column(table) is None:
+            named_by_file[table.name] += 1
+        return reading
+
+    def take(label: str, content: Content) -> None:
+        if isinstance(content, Source | xr.Dataset):
+            raise StationcastError(
+                f"{label} is a grid, not station reports. Give it with --nwp or --reanalysis."
+            )
+        readings.extend(
+            [content] if isinstance(content, Reading) else [read_table(table) for table in content]
+        )
+
+    notes = gather(inputs, options, take, skip) or []
+    notes = condense([*(note for reading in readings for note in reading.notes), *notes])
+    reports = _join_reports([reading.reports for reading in readings if reading.reports is not None])
+    if reports.empty and skip is None:
+        raise StationcastError(
+            " ".join([f"{name_of(inputs)} holds no observations.", *notes[:3], "Check the path."])
+        )
+    _check_file_names(reports, {name for name, files in named_by_file.items() if files > 1})
+    described = [reading.stations for reading in readings if reading.stations is not None]
+    stations = one_per_station(pd.concat([*described, reports[["station"]].drop_duplicates()]))
+    return Reading(reports, stations, notes)
+
+
+def _is_station_list(table: Table) -> bool:
+    return not has_weather(table) and (table.has(*POSITION) or not has_times(table))
+
+
+def _join_reports(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    types = {"time": "M8[us]", "station": "str"}
+    parts = [part.astype(types) for part in parts if len(part)] or [
+        pd.DataFrame(columns=[*types]).astype(types)
+    ]
+    reports = pd.concat(parts, ignore_index=True)
+    return reports[[*types, *(name for name in REPORTED if name in reports)]]
+
+
+def _check_file_names(reports: pd.DataFrame, shared: set[str]) -> None:
+    for name, rows in reports[reports["station"].isin(shared)].groupby("station"):
+        if holds_several_stations(rows):
+            raise StationcastError(
+                f"Several files or sheets are called '{name}' and have no station column, yet they give other "
+                "values for the same times. Name each after its station, or add a station column."
+            )
+
+
+def read_stations(inputs: Inputs, options: ReadOptions = _DEFAULTS) -> pd.DataFrame:
+    """One row per station. `latitude`, `longitude` and `elevation` are always present, NaN if unknown."""
+    lists: list[pd.DataFrame] = []
+    notes: list[str] = []
+
+    def take(label: str, content: Content) -> None:
+        if isinstance(content, Source | xr.Dataset):
+            raise StationcastError(f"{label} is a grid, not a list of stations. Give it with --nwp.")
+        if isinstance(content, Reading):
+            lists.extend([] if content.stations is None else [content.stations])
+            return
+        tables = [table for table in content if _is_station_list(table)] or content
+        lists.extend([read_station_list(table) for table in tables if not table.cells.empty])
+        notes.extend(note for table in tables for note in table.notes)
+
+    notes += gather(inputs, options, take) or []
+    if not any(len(stations) for stations in lists):
+        raise StationcastError(
+            f"{name_of(inputs)} lists no stations. It needs station, latitude and longitude."
+        )
+    for note in condense(notes):
+        log.warning(note)
+    stations = one_per_station(pd.concat(lists))
+    first = ["station", "latitude", "longitude", "elevation"]
+    return stations.reindex(columns=[*first, *stations.columns.difference(first, sort=False)])
+
+
+def read_guidance(
+    inputs: Inputs,
+    stations: pd.DataFrame | None,
+    options: ReadOptions = _DEFAULTS,
+    cells: int = 10,
+    skip: Skip | None = None,
+) -> xr.Dataset | None:
+    """NWP for `stations`, in their order, from grids or from tables at points.
+
+    Without `stations`, a table gives all of its own. The result is None only if `skip`, which is asked about
+    each file on disk before it is opened, left nothing to read.
+    """
+    extractor: CellExtractor | None = None
+    grid_label = ""
+    points: list[tuple[str, pd.DataFrame]] = []
+    notes: list[str] = []
+
+    def take(label: str, content: Content) -> None:
+        nonlocal extractor, grid_label
+        if isinstance(content, Source | xr.Dataset):
+            if stations is None:
+                raise StationcastError(f"{label} is a grid. Give the places to read it at with --stations.")
+            extractor = extractor or CellExtractor(stations, cells)
+            extractor.add(content) if isinstance(content, Source) else extractor.add_dataset(content, label)
+            grid_label = grid_label or label
+        elif isinstance(content, Reading):
+            points.extend([] if content.reports is None else [(label, _as_forecasts(content.reports))])
+            notes.extend(content.notes)
         else:
-            for path in unpacker.find(item):
-                if not (skip and skip(path)):
-                    unpacker.visit(path)
-    if not frames:
+            tables = [table for table in content if has_runs(table)] or content
+            usable = [t for t in tables if not t.cells.empty and (has_runs(t) or not _is_station_list(t))]
+            points.extend([(table.label, read_point_forecasts(table)) for table in usable])
+            notes.extend(note for table in usable for note in table.notes)
+            notes.extend(
+                f"{t.label}: left out, as it holds no forecasts."
+                for t in content
+                if not any(t is u for u in usable)
+            )
+
+    remarks = gather(inputs, options, take, skip, guidance=True)
+    if remarks is None:
         return None
-    frame = pd.concat(frames, ignore_index=True)
-    frame["station"] = frame["station"].astype(str)
-    for name in {"time", "forecast_reference_time"} & set(frame):
-        frame[name] = pd.to_datetime(frame[name], utc=True).dt.tz_localize(None).dt.as_unit("us")
-    return frame
+    if grid_label and points:
+        raise StationcastError(f"{grid_label} is a grid and {points[0][0]} a table. Give NWP of one kind.")
+    if extractor and grid_label:
+        guidance = extractor.finish()
+    elif any(len(rows) for _, rows in points):
+        guidance = _join_points(points, stations, name_of(inputs))
+    else:
+        raise StationcastError(
+            f"{name_of(inputs)} holds no forecasts. A table needs rows of {RUN}, lead_hours, station and variables."
+        )
+    return guidance.assign_attrs(notes=[*condense([*notes, *remarks]), *guidance.attrs["notes"]])
 
 
-def read_observations(inputs: Inputs, options: ReadOptions = NO_OPTIONS, skip: Skip | None = None) -> Reading:
-    frame = _frame(inputs, skip)
-    if frame is None:
-        return Reading()
-    reports = frame[["time", "station", *(name for name in OBSERVED if name in frame)]]
-    return Reading(reports, reports[["station"]].drop_duplicates(ignore_index=True))
+def _as_forecasts(reports: pd.DataFrame) -> pd.DataFrame:
+    """An archive's series, such as Open-Meteo's, as NWP by valid time."""
+    fields = {name: reports[name].to_numpy() for name in OBSERVED if name in reports}
+    add_humidity(fields)
+    return reports[["time", "station"]].astype({"time": "M8[us]", "station": "category"}).assign(**fields)
 
 
-def read_stations(inputs: Inputs, options: ReadOptions = NO_OPTIONS) -> pd.DataFrame:
-    frame = _frame(inputs)
-    return frame.assign(**{name: np.nan for name in ("latitude", "longitude", "elevation") if name not in frame})
+def _join_points(
+    points: list[tuple[str, pd.DataFrame]], stations: pd.DataFrame | None, label: str
+) -> xr.Dataset:
+    kinds = {RUN in rows: name for name, rows in reversed(points)}
+    if len(kinds) > 1:
+        raise StationcastError(
+            f"{kinds[True]} has runs, but {kinds[False]} only valid times. Give NWP of one kind."
+        )
+    ids = list(dict.fromkeys(name for _, rows in points for name in rows["station"].cat.categories))
+    axis = pd.Index(ids if stations is None else stations["station"], dtype=str)
+    matches = match_station_ids(ids, ids if stations is None else stations)
+    if not matches:
+        raise StationcastError(
+            f"{label}: none of its stations ({', '.join(ids[:3])}) is among those wanted ({', '.join(axis[:3])}). "
+            "Use the same ids in every file; a table with no station column goes by its file name."
+        )
+    parts = []
+    while points:
+        rows = points.pop()[1]
+        own = rows["station"].cat
+        place = axis.get_indexer([matches.get(name) for name in own.categories]).astype(np.int32)[own.codes]
+        rows = rows.assign(station=place)
+        parts.append(rows if (place >= 0).all() else rows[place >= 0])
+    guidance = to_cube(pd.concat(reversed(parts), ignore_index=True), axis, label)
+    if unlisted := [name for name in ids if name not in matches]:
+        guidance.attrs["notes"].append(
+            f"{label}: left out {len(unlisted):,} other stations, such as {unlisted[0]}."
+        )
+    return guidance
 
 
-def read_guidance(inputs, stations, options=NO_OPTIONS, cells=10, skip=None):
-    frame = _frame(inputs, skip)
-    if frame is None:
-        return None
-    frame = frame[frame["station"].isin(stations["station"])]
-    keys = ["forecast_reference_time", "lead_hours"] if "lead_hours" in frame else ["time"]
-    table = frame.set_index([*keys, "station"]).select_dtypes("number").astype("float32").sort_index()
-    dataset = table.to_xarray().expand_dims("cell", axis=-1)
-    return dataset.assign_coords(station=dataset["station"].to_numpy().astype(object)).assign_attrs(notes=[])
+class _Answer(Exception):
+    """Ends a search of the inputs early."""
 
 
-def match_station_ids(ids: Iterable[str], listed: pd.DataFrame) -> dict[str, str]:
-    known = set(listed["station"])
-    return {name: name for name in ids if name in known}
+def holds_guidance(inputs: Inputs, options: ReadOptions = _DEFAULTS) -> bool:
+    """Whether the first file of weather is a grid or a table of runs, rather than a series at stations."""
+
+    def take(label: str, content: Content) -> None:
+        if isinstance(content, Source | xr.Dataset):
+            raise _Answer(True)
+        if isinstance(content, Reading):
+            if content.reports is not None:
+                raise _Answer(False)
+        elif series := [table for table in content if has_runs(table) or not _is_station_list(table)]:
+            raise _Answer(has_runs(series[0]))
+
+    try:
+        gather(inputs, options, take, guidance=True)
+    except _Answer as answer:
+        return answer.args[0]
+    return False

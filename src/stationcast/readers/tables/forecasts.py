@@ -1,0 +1,158 @@
+"""Tables of NWP at points, by run or by valid time."""
+
+import re
+import unicodedata
+
+import numpy as np
+import pandas as pd
+
+from stationcast.readers.tables.headers import NWP_PREFIX, Column
+from stationcast.readers.tables.numbers import is_numeric
+from stationcast.readers.tables.reports import has_weather, note_columns, station_column
+from stationcast.readers.tables.stations import read_ids
+from stationcast.readers.tables.table import Table, distinct
+from stationcast.readers.tables.times import has_times, read_reference_times, read_times
+from stationcast.readers.tables.values import read_predictor, read_variable, read_weather
+from stationcast.variables import (
+    MAGNUS_A,
+    MAGNUS_B,
+    OBSERVED,
+    humidity_from_dew_point,
+    wind_components,
+    wind_from_components,
+)
+
+RUN, LEAD = "forecast_reference_time", "lead_hours"
+MAX_LEAD_HOURS = 24 * 366
+_HOUR = np.timedelta64(3600, "s")
+_NOT_PREDICTORS = re.compile(rf"|unnamed_\d+|index|level_0|row|record|cell(_.*)?|time|station|{RUN}|{LEAD}")
+
+
+def has_runs(table: Table) -> bool:
+    """Whether a table is clearly one of forecasts. A logger may have a `run time` or a `step` too."""
+    named = [column for column in table.columns if column.role in (RUN, LEAD)]
+    return len({column.role for column in named}) == 2 or any(
+        column.doubt <= 0 or (column.doubt == 1 and not re.match(r"(?i)run.?time", column.header))
+        for column in named
+    )
+
+
+def read_point_forecasts(table: Table) -> pd.DataFrame:
+    """Rows of `station`, then either `time` or run and lead, then float32 variables."""
+    extras = _predictor_columns(table)
+    if not has_weather(table) and not any(re.search(r"_q\d+$", name) for name in extras):
+        raise table.lacks("a weather variable", NWP_PREFIX + "air_temperature")
+    ids = read_ids(table, station_column(table))
+    keys = {"station": ids, **_read_axes(table, ids.codes)}
+    fields = read_weather(table, OBSERVED, guidance=True)
+    add_humidity(fields, read_variable(table, "specific_humidity", guidance=True))
+    fields |= {name: read_predictor(table, column) for name, column in extras.items() if name not in fields}
+    rows = pd.DataFrame(
+        keys | {name: values.astype(np.float32) for name, values in fields.items()}, copy=False
+    )
+    rows = rows.dropna(subset=list(keys))
+    if LEAD in rows:
+        rows = _whole_leads(table, rows)
+    note_columns(table, [c for c in table.columns if c.role is None and c not in extras.values()])
+    return _mean_of_members(rows, list(keys)) if table.has("member") else rows
+
+
+def _predictor_columns(table: Table) -> dict[str, Column]:
+    extras: dict[str, Column] = {}
+    for column in table.columns:
+        letters = unicodedata.normalize("NFKD", column.header).encode("ascii", "ignore").decode()
+        name = re.sub(r"[^a-z0-9]+", "_", letters.lower()).strip("_")
+        if column.role is None and not _NOT_PREDICTORS.fullmatch(name) and is_numeric(table[column]):
+            if name in extras:
+                raise table.error(f"'{extras[name].header}' and '{column.header}' are too alike. Rename one.")
+            extras[name] = column
+    return extras
+
+
+def _read_axes(table: Table, stations: np.ndarray) -> dict[str, np.ndarray]:
+    run_column, lead_column = table.column(RUN), table.column(LEAD)
+    lead = _read_leads(table, lead_column) if lead_column else None
+    if run_column is None:
+        if not has_times(table):
+            raise table.lacks("the start of the run", RUN) if lead_column else table.lacks("the time", "time")
+        if lead_column is None or lead is None:
+            return {"time": read_times(table, stations)}
+        if any(
+            column.header.lower().startswith("valid") for column in table.columns if column.role == "time"
+        ):
+            table.columns = [
+                c for c in table.columns if c.role != "time" or c.header.lower().startswith("valid")
+            ]
+        elif not any(column.doubt < 0 for column in table.best("time")):
+            raise table.error(
+                f"beside '{lead_column.header}', its time could be the start of the run or the valid time. Say "
+                f"which with --column {NWP_PREFIX}{RUN}=HEADER or --column {NWP_PREFIX}time=HEADER."
+            )
+        valid = read_times(table, stations * 2**16 + pd.factorize(lead)[0])
+        return {RUN: valid - np.round(lead * 3600).astype("m8[s]"), LEAD: lead}
+    run = read_reference_times(table, run_column)
+    if lead is not None and not table.has("time"):
+        return {RUN: run, LEAD: lead}
+    if not has_times(table):
+        raise table.lacks("the lead or the valid time", LEAD)
+    series = pd.factorize(run)[0] * (int(stations.max()) + 1) + stations
+    elapsed = (read_times(table, series) - run) / _HOUR
+    if lead_column and lead is not None and (wrong := np.abs(elapsed - lead) > 0.01).any():
+        problem = f"is not the {elapsed[wrong][0]:g} h from the start of the run to the valid time."
+        raise table.error_at(lead_column, wrong, f"{problem} Check the zones and the unit, or drop a column.")
+    return {RUN: run, LEAD: elapsed if lead is None else lead}
+
+
+def _read_leads(table: Table, column: Column) -> np.ndarray:
+    cells = table[column]
+    hours = None
+    if pd.api.types.is_timedelta64_dtype(cells):
+        hours = cells.to_numpy() / _HOUR
+    elif not pd.api.types.is_numeric_dtype(cells):
+        codes, texts = distinct(cells)
+        if all(re.fullmatch(r"(\d{1,3} days?,? )?\d{1,4}:\d\d:\d\d|PT?\d{1,4}[DH]", text) for text in texts):
+            hours = (pd.to_timedelta([text.replace(",", "") for text in texts]).to_numpy() / _HOUR)[codes]
+    if hours is None:
+        hours = read_variable(table, LEAD)
+    assert hours is not None
+    if (wrong := ~(np.abs(hours) <= MAX_LEAD_HOURS)).any():
+        raise table.error_at(column, wrong, f"is not a lead in hours. Correct it, or use --unit {LEAD}=UNIT.")
+    return hours
+
+
+def _whole_leads(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
+    hours = rows[LEAD].round()
+    usable = ((rows[LEAD] - hours).abs() < 1e-3) & (hours >= 0) & (hours <= MAX_LEAD_HOURS)
+    if not usable.any():
+        raise table.error("no valid time is a whole number of hours after the start of its run. Check both.")
+    if not usable.all():
+        table.notes.append(
+            f"{table.label}: left out {(~usable).sum():,} rows with negative or fractional leads."
+        )
+    return rows.assign(**{LEAD: hours.astype(np.int64)})[usable]
+
+
+def add_humidity(fields: dict[str, np.ndarray], specific: np.ndarray | None = None) -> None:
+    """Derive relative humidity, if it is absent, from the dew point or else the specific humidity."""
+    if "relative_humidity" in fields or "air_temperature" not in fields:
+        return
+    dew_point = fields.get("dew_point")
+    with np.errstate(all="ignore"):
+        if dew_point is None and specific is not None and "station_pressure" in fields:
+            ratio = np.log(specific * fields["station_pressure"] / (0.622 + 0.378 * specific) / 6.1094)
+            dew_point = MAGNUS_B * ratio / (MAGNUS_A - ratio)
+        if dew_point is not None:
+            fields["relative_humidity"] = humidity_from_dew_point(fields["air_temperature"], dew_point).clip(
+                0, 100
+            )
+
+
+def _mean_of_members(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    circular = "wind_direction" in rows
+    if circular:
+        eastward, northward = wind_components(rows.get("wind_speed", 1), rows["wind_direction"])
+        rows = rows.assign(_eastward=eastward, _northward=northward)
+    mean = rows.groupby(keys, sort=False, observed=True).mean().reset_index()
+    if circular:
+        mean["wind_direction"] = wind_from_components(mean.pop("_eastward"), mean.pop("_northward"))[1]
+    return mean

@@ -1,0 +1,194 @@
+"""What a column holds, going by its header."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from stationcast.errors import StationcastError
+from stationcast.readers.units import QUANTITIES, find_conversion
+
+# Our name for each role, and its other names. Those after the bar yield to a column with a clearer name.
+_NAMES = {
+    "station": "stationid stationcode stationno stationnumber stationsid stid stn stnid sid siteid sitecode "
+    "locationid stationidentifier | site id code location logger loggerid device deviceid sensorid estacion "
+    "estación estacao estação standort",
+    "name": "stationname sitename locationname stationsname | nom nome nombre",
+    "latitude": "lat stationlatitude breite breitengrad latitud",
+    "longitude": "lon long lng stationlongitude länge längengrad longitud",
+    "elevation": "elev stationelevation stationheight elevationmsl | altitude alt height höhe hoehe altitud",
+    "model_elevation": "modelelev modelheight modelaltitude modelorography orography",
+    "wmo_id": "wmo wmonumber wmoindex",
+    "wigos_id": "wigos wsi",
+    "icao": "icaoid icaocode",
+    "time": "validtime validdate valid validat validdatetime targettime datetime timestamp dateandtime "
+    "observationtime observationdatetime zeitstempel datumzeit datumuhrzeit dateheure fechahora datahora "
+    "| ts dt epoch unixtime zeit uhrzeit heure hora tijd timeofday",
+    "date": "datum fecha data observationdate",
+    "year": "yyyy yr jahr",
+    "month": "monat mo",
+    "day": "dy tag",
+    "hour": "hh hhmm stunde",
+    "minute": "minutes | min",
+    "time_zone": "tz utcoffset",
+    "forecast_reference_time": "referencetime reftime inittime initialtime initialisationtime "
+    "initializationtime issuetime issued issuedat runtime basetime analysistime modelrun origintime "
+    "| run init rundate initdate issuedate basedate",
+    "reference_hour": "runhour inithour issuehour cycle",
+    "lead_hours": "lead leadtime leadhour leadtimehours fhr fxx fhour forecasthour forecastperiod "
+    "| step horizon",
+    "member": "ensemblemember realization realisation",
+    "variable": "parameter param element | quantity metric measurement",
+    "value": "reading wert valeur valor",
+    "unit": "units einheit",
+    "air_temperature": "temperature temp airtemp tair tempair temperatureair airt drybulb drybulbtemp "
+    "drybulbtemperature outtemp ambienttemperature ambienttemp t2m 2t t2 temp2m temperature2m tmp temperatur "
+    "lufttemperatur température temperatura temperatuur | t ta tt tas",
+    "dew_point": "dewpointtemperature dewpointtemp dewpt dew dwpt dwp dpt d2m 2d td2m tdew taupunkt "
+    "pointderosée | td dp",
+    "relative_humidity": "humidity rh relhum relhumidity rhum relh hum rh2m r2 2r outhum outhumidity "
+    "airhumidity feuchte luftfeuchte luftfeuchtigkeit relfeuchte relativefeuchte relativeluftfeuchtigkeit "
+    "humidité humiditérelative humidite humedad humedadrelativa umidade umidaderelativa | rf",
+    "specific_humidity": "q2 q2m sh2 2sh",
+    "station_pressure": "surfacepressure surfaceairpressure stnpressure stationpres absolutepressure "
+    "abspressure pressureabs psfc qfe sp | pressure pres press airpressure atmosphericpressure "
+    "barometricpressure baro bp p ps luftdruck druck pression presión presion pressão pressao",
+    "sea_level_pressure": "slp mslp msl pmsl prmsl qff pressuremsl mslpressure pressuresealevel "
+    "airpressuresealevel relativepressure relpressure | barometer",
+    "altimeter_setting": "altimeter qnh",
+    "wind_speed": "windspd wspd wspeed ws ws10 ws10m si10 10si windspeed10m windvelocity windgeschwindigkeit "
+    "vitesseduvent vitessevent velocidadviento velocidaddelviento velocidadedovento windsnelheid "
+    "| wind speed ff vent viento vento",
+    "wind_direction": "winddir wdir wd wd10 wd10m wdir10 winddirection10m windfromdirection winddeg "
+    "windbearing windrichtung directionduvent direccióndelviento direçãodovento windrichting "
+    "| direction dir drct",
+    "eastward_wind": "u10 10u u10m uwind windu ugrd ucomponentofwind | u",
+    "northward_wind": "v10 10v v10m vwind windv vgrd vcomponentofwind | v",
+}
+TIMES = ("time", "date", "hour", "forecast_reference_time")
+NWP_PREFIX = "nwp_"
+
+_FILLER = re.compile(
+    r"(?<![a-z0-9])(avg|average|mean|out|outdoor|outside|obs|observed|measured|nwp|fcst|at|(2|10) ?m)(?![a-z0-9/])",
+    re.IGNORECASE,
+)
+_ZONE_WORD = re.compile(
+    r"(?i:(?<![a-z])(?:utc|gmt|local|lokal|lst|ortszeit)|(?:utc|gmt|local)$)(?:\s*[+−-]\s*[\d:]+)?"
+    r"|(?:Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific)/[\w/-]+"
+    r"|(?<![A-Za-z])(?:[A-Z]{1,2}[SD]T|[CEW]ET|MES?Z|BRT|MSK|Z)(?![A-Za-z])"
+    r"|(?<=_)(?:[ecmp][sd]t|ces?t|bst|ist|jst)$"
+)
+_BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
+
+
+@dataclass(frozen=True)
+class Column:
+    position: int
+    header: str
+    role: str | None = None
+    unit: str = ""  # as the file states it; for times, the zone
+    doubt: int = 0  # of several columns in one role, the least doubtful is read
+
+
+def _key(name: str) -> str:
+    # Accented letters are dropped, not folded, so that a header matches in whatever encoding it was saved.
+    return re.sub(r"[^a-z0-9]", "", name.lower())
+
+
+_ROLES = {
+    _key(name): (role, doubt)
+    for role, names in _NAMES.items()
+    for doubt, group in enumerate(f"{role} {names}".split("|"), start=1)
+    for name in group.split()
+}
+
+
+def _look_up(name: str) -> tuple[str, int] | None:
+    bare = _FILLER.sub(" ", name)
+    unforecast = re.sub(r"(?i)forecast(?![\s_]*(time|date))", "", bare)
+    return _ROLES.get(_key(name)) or _ROLES.get(_key(bare)) or _ROLES.get(_key(unforecast))
+
+
+def zone_in(text: str) -> str:
+    """The time zone that a header or title mentions, if any."""
+    found = [match[0] for match in _ZONE_WORD.finditer(text)]
+    return max(found, key=len, default="")
+
+
+def _clean_unit(text: str) -> str:
+    return re.sub(r"^in\s+(?!hg)", "", _FILLER.sub("", text).strip(" _,:;-/"), flags=re.IGNORECASE)
+
+
+@lru_cache(maxsize=4096)
+def _interpret(header: str) -> tuple[str | None, str, int]:
+    if header in _NAMES:
+        return header, "", 0
+    text = unicodedata.normalize("NFKC", header.replace("º", "°")).strip()
+    if len(text) > 100:
+        return None, "", 0
+    name = _BRACKETS.sub(" ", text)
+    found = _look_up(name)
+    zone = zone_in(text)
+    timed = _look_up(_ZONE_WORD.sub(" ", name)) or (("time", 2) if _key(name) in ("utc", "gmt") else None)
+    if timed and timed[0] in TIMES:
+        return timed[0], zone, timed[1] + (bool(zone) and not re.match("(?i)utc|gmt|z$", zone)) * 2
+    # HOBO loggers write `Temp, °F (LGR S/N: 1)`, so the unit may stand before the brackets.
+    for cut in range(len(name) - 1, 0, -1) if not found else ():
+        start, unit = _look_up(name[:cut]), _clean_unit(name[cut:])
+        apart = cut >= 3 or not (name[cut].isalnum() and name[cut - 1].isalnum())
+        if start and start[0] in QUANTITIES and apart and unit != "1" and find_conversion(unit, start[0]):
+            return start[0], unit, start[1]
+    if not found:
+        return None, "", 0
+    role, doubt = found
+    if role not in QUANTITIES:
+        return role, "", doubt
+    remarks = [unit for remark in _BRACKETS.findall(text) if (unit := _clean_unit(remark))]
+    if role == "station_pressure" and any(re.search("(?i)sea|msl|qnh|qff|rel", remark) for remark in remarks):
+        role, remarks = "sea_level_pressure", [unit for unit in remarks if find_conversion(unit, role)]
+    if role == "relative_humidity" and "%" in name:
+        remarks.append("%")
+    known = [unit for unit in remarks if find_conversion(unit, role)]
+    return role, next(iter(known + remarks), ""), doubt + 3 * (len(remarks) > len(known))
+
+
+def unit_in(header: str, role: str) -> str:
+    """The unit or zone in the header of a column whose role the user gave."""
+    if role in TIMES:
+        return zone_in(header)
+    if role not in QUANTITIES:
+        return ""
+    endings = [header[gap.end() :] for gap in re.finditer(r"[\s_,]|(?=°)", header)]
+    units = map(_clean_unit, [*_BRACKETS.findall(header), *(end for end in endings if end != "1")])
+    return next((unit for unit in units if find_conversion(unit, role)), "")
+
+
+def describe(headers: Sequence[str], chosen: Mapping[str, str]) -> list[Column]:
+    """Each header's role and unit. `chosen` maps roles to headers, and overrules the usual names."""
+    roles = {header.strip().casefold(): role for role, header in chosen.items()}
+    columns = []
+    for position, header in enumerate(headers):
+        header = header.strip()
+        if role := roles.get(header.casefold()) or roles.get(_BRACKETS.sub("", header).strip().casefold()):
+            columns.append(Column(position, header, role, unit_in(header, role), doubt=-1))
+        else:
+            columns.append(Column(position, header, *_interpret(header)))
+    return columns
+
+
+def with_units(columns: list[Column], cells: Sequence[str]) -> list[Column]:
+    """The columns, with the units that a row below the header gives them."""
+    result = list(columns)
+    for column, cell in zip(columns, cells, strict=False):
+        text = unicodedata.normalize("NFKC", cell.replace("º", "°")).strip(" ()[]")
+        unit = zone_in(text) if column.role in TIMES else _clean_unit(text)
+        result[column.position] = replace(column, unit=column.unit or unit)
+    return result
+
+
+def check_roles(option: str, names: Mapping[str, str], allowed: Sequence[str] = tuple(_NAMES)) -> None:
+    """Refuse an option that names something we do not read."""
+    for name, value in names.items():
+        if name.removeprefix(NWP_PREFIX) not in allowed:
+            raise StationcastError(f"{option} {name}={value}: '{name}' is not one of {', '.join(allowed)}.")
