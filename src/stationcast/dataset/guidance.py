@@ -1,0 +1,142 @@
+"""Which NWP values were available at an issue time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import xarray as xr
+
+from stationcast.dataset.clock import to_hours
+from stationcast.dataset.observed import bridge_gaps
+from stationcast.variables import wind_components
+
+PREFIX = "nwp_"
+WIND_COMPONENTS = ("eastward_wind", "northward_wind")
+COARSEST_LEAD_STEP = 12
+COARSEST_TIME_STEP = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Guidance(ABC):
+    """Hourly NWP at the cells nearest each station. The last three axes are `[N, K, F]`."""
+
+    values: np.ndarray
+
+    @property
+    def cells(self) -> int:
+        return self.values.shape[-2]
+
+    def at(self, valid: np.ndarray, issue: np.ndarray, cells: int | None = None) -> np.ndarray:
+        """The newest values for the `valid` hours that were available at `issue`; the two broadcast."""
+        row, available = self._locate(*np.broadcast_arrays(valid, issue))
+        table = self.values.reshape(-1, *self.values.shape[-3:])[:, :, :cells]
+        values = table[np.where(available, row, 0)]
+        values[~available] = np.nan
+        return values
+
+    def select(self, stations: np.ndarray) -> Self:
+        return replace(self, values=np.take(self.values, stations, axis=-3))
+
+    @abstractmethod
+    def _locate(self, valid: np.ndarray, issue: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Rows of the flattened values, and whether each exists and was available."""
+
+
+@dataclass(frozen=True, eq=False)
+class Runs(Guidance):
+    """`values` is `[run, lead, N, K, F]`, each run already filled from the ones before it."""
+
+    reference: np.ndarray
+    available: np.ndarray
+
+    def _locate(self, valid: np.ndarray, issue: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        run = np.searchsorted(self.available, issue, side="right") - 1
+        lead, leads = valid - self.reference[run], self.values.shape[1]
+        return run * leads + lead, (run >= 0) & (lead >= 0) & (lead < leads)
+
+
+@dataclass(frozen=True, eq=False)
+class Stitched(Guidance):
+    """`values` is `[hour, N, K, F]` from `start`; `available` says when each hour became known."""
+
+    start: int
+    available: np.ndarray
+
+    def _locate(self, valid: np.ndarray, issue: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        row = valid - self.start
+        inside = (row >= 0) & (row < len(self.values))
+        return row, inside & (np.take(self.available, row, mode="clip") <= issue)
+
+
+def stored_fields(dataset: xr.Dataset) -> list[str]:
+    """The dataset's NWP fields as models see them: a direction becomes the wind's components."""
+    names = {str(name).removeprefix(PREFIX) for name in dataset.data_vars if str(name).startswith(PREFIX)}
+    if {"wind_speed", "wind_direction"} <= names:
+        names |= set(WIND_COMPONENTS)
+    return sorted(names - {"wind_direction"})
+
+
+def load_guidance(
+    dataset: xr.Dataset,
+    fields: Sequence[str],
+    cells: int,
+    *,
+    delay: int,
+    known_ahead: int | None,
+    all_available_at: int | None = None,
+) -> Guidance:
+    """`fields` of the dataset, in order; those it lacks are NaN.
+
+    `all_available_at` is for live forecasts: a run that is in hand has evidently been published.
+    """
+    values = _stack_fields(dataset, fields, cells)
+    latest = np.iinfo(np.int64).max if all_available_at is None else all_available_at
+    if "forecast_reference_time" in dataset.dims:
+        reference = to_hours(dataset["forecast_reference_time"].to_numpy())
+        runs = _hourly_runs(values, reference, dataset["lead_hours"].to_numpy().astype(int))
+        return Runs(runs, reference, np.minimum(reference + delay, latest))
+    hours = to_hours(dataset["nwp_time"].to_numpy())
+    hourly, needs = _hourly_series(values, hours)
+    return Stitched(hourly, int(hours[0]), np.minimum(needs - (known_ahead or 0), latest))
+
+
+def _stack_fields(dataset: xr.Dataset, fields: Sequence[str], cells: int) -> np.ndarray:
+    stored = dataset[[name for name in dataset.data_vars if str(name).startswith(PREFIX)]]
+    stored = stored.isel(cell=slice(cells))
+    arrays = {str(name).removeprefix(PREFIX): array for name, array in stored.data_vars.items()}
+    values = np.full((*next(iter(arrays.values())).shape, len(fields)), np.nan, dtype=np.float32)
+    if "wind_direction" in arrays and "wind_speed" in arrays:
+        speed = arrays["wind_speed"].to_numpy()
+        direction = np.where(speed == 0, 0, arrays["wind_direction"].to_numpy())
+        arrays |= dict(zip(WIND_COMPONENTS, wind_components(speed, direction), strict=True))  # type: ignore[arg-type]
+    for position, name in enumerate(fields):
+        if name in arrays:
+            values[..., position] = arrays[name]
+    return values
+
+
+def _hourly_runs(values: np.ndarray, reference: np.ndarray, leads: np.ndarray) -> np.ndarray:
+    runs = np.full((len(reference), max(leads.max(), 0) + 1, *values.shape[2:]), np.nan, dtype=np.float32)
+    runs[:, leads[leads >= 0]] = values[:, leads >= 0]
+    for run in range(len(runs)):
+        bridge_gaps(runs[run : run + 1], COARSEST_LEAD_STEP - 1)
+        if run:
+            older = runs[run - 1, reference[run] - reference[run - 1] :]
+            newer = runs[run, : len(older)]
+            np.copyto(newer, older, where=np.isnan(newer))
+    return runs
+
+
+def _hourly_series(values: np.ndarray, hours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Values for every hour, and the latest stored hour that each rests on."""
+    every = np.arange(hours[0], hours[-1] + 1)
+    later = np.searchsorted(hours, every)
+    hourly = values[later]
+    between = np.flatnonzero(hours[later] != every)
+    after, before = later[between], later[between] - 1
+    step = hours[after] - hours[before]
+    share = np.where(step <= COARSEST_TIME_STEP, (every[between] - hours[before]) / step, np.nan)
+    hourly[between] = values[before] + (values[after] - values[before]) * share[:, None, None, None]
+    return hourly, hours[later]

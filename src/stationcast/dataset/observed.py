@@ -1,0 +1,96 @@
+"""Which observations were known at an issue time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import xarray as xr
+
+from stationcast.dataset.clock import to_hours
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """Hourly series `[T, N, V]` from `start`, with what is needed to replay their quality control."""
+
+    start: int
+    measured: np.ndarray  # before any test
+    rejected_after: np.ndarray  # hours until the evidence against a value had arrived; -1 if it never did
+    on_time: np.ndarray  # what was known of each hour at the top of that hour
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset, variables: Sequence[str], filled: bool = False) -> Self:
+        """With `filled`, the cleaned and gap-filled series count as known at once, which no replay allows."""
+
+        def stack(suffix: str) -> np.ndarray:
+            return np.stack([dataset[name + suffix].to_numpy() for name in variables], axis=-1)
+
+        start = int(to_hours(dataset["time"].to_numpy()[0]))
+        if filled:
+            values = stack("")
+            return cls(start, values, np.broadcast_to(np.int16(-1), values.shape), values)
+        return cls(start, stack("_measured"), stack("_rejected_after"), stack("_on_time"))
+
+    @property
+    def end(self) -> int:
+        """The hour after the last one."""
+        return self.start + len(self.measured)
+
+    def known(self, issue: np.ndarray, width: int) -> np.ndarray:
+        """The `width` hours up to each issue time, as known then: `[B, width, N, V]`."""
+        age = np.arange(width - 1, -1, -1)
+        values = self.after(issue[:, None] - age, age[:, None, None])
+        values[:, -1] = self._rows(self.on_time, issue)
+        return values
+
+    def after(self, hours: np.ndarray, age: np.ndarray | int) -> np.ndarray:
+        """The values of `hours` that still stood `age` hours later."""
+        values = self._rows(self.measured, hours)
+        delay = np.take(self.rejected_after, hours - self.start, axis=0, mode="clip")
+        values[(delay >= 0) & (delay <= age)] = np.nan
+        return values
+
+    def accepted(self, hours: np.ndarray) -> np.ndarray:
+        """The measured values that no test ever rejected."""
+        return self.after(hours, np.iinfo(np.int16).max)
+
+    def before(self, end: int) -> Self:
+        """The archive as it stood in the hour before `end`."""
+        count = int(np.clip(end - self.start, 1, len(self.measured)))
+        if end > self.end:
+            return self
+        delay = self.rejected_after[:count]
+        age = np.minimum(np.arange(count - 1, -1, -1), np.iinfo(np.int16).max).astype(np.int16)
+        delay = np.where(delay > age[:, None, None], np.int16(-1), delay)
+        # Reports for the last hour may still be on their way, so only those that were on time stand.
+        delay[-1] = np.where(self.measured[count - 1] == self.on_time[count - 1], -1, 0)
+        return replace(
+            self, measured=self.measured[:count], rejected_after=delay, on_time=self.on_time[:count]
+        )
+
+    def select(self, stations: np.ndarray) -> Self:
+        arrays = (self.measured, self.rejected_after, self.on_time)
+        return type(self)(self.start, *(np.take(array, stations, axis=1) for array in arrays))
+
+    def _rows(self, array: np.ndarray, hours: np.ndarray) -> np.ndarray:
+        values = np.take(array, hours - self.start, axis=0, mode="clip")
+        values[(hours < self.start) | (hours >= self.end)] = np.nan
+        return values
+
+
+def bridge_gaps(values: np.ndarray, longest: int) -> np.ndarray:
+    """Interpolate, in place and along axis 1, the gaps of up to `longest` steps that have both ends."""
+    present = ~np.isnan(values)
+    row, left, *rest = np.nonzero(present[:, :-1] & ~present[:, 1:])
+    edges = np.stack([row, left, *rest])
+    for length in range(1, longest + 1):
+        edges = edges[:, edges[1] + length + 1 < values.shape[1]]
+        if not edges.size:
+            break
+        closed = present[edges[0], edges[1] + length + 1, *edges[2:]]
+        (row, left, *rest), edges = edges[:, closed], edges[:, ~closed]
+        first, last = values[row, left, *rest], values[row, left + length + 1, *rest]
+        for step in range(1, length + 1):
+            values[row, left + step, *rest] = first + (last - first) * step / (length + 1)
+    return values

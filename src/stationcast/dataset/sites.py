@@ -1,0 +1,53 @@
+"""Where the stations are."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+ATTRIBUTES = ("latitude", "longitude", "elevation", "model_elevation")
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    """One entry per station. What is unknown is NaN."""
+
+    ids: tuple[str, ...]
+    latitude: np.ndarray
+    longitude: np.ndarray
+    elevation: np.ndarray
+    model_elevation: np.ndarray
+
+    @classmethod
+    def of(cls, table: xr.Dataset | pd.DataFrame) -> Self:
+        ids = tuple(str(station) for station in table["station"].to_numpy())
+        return cls(ids, *(np.asarray(table[name], dtype=float) for name in ATTRIBUTES))
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame({"station": self.ids} | {name: getattr(self, name) for name in ATTRIBUTES})
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def select(self, index: np.ndarray) -> Self:
+        return self.of(self.to_frame().iloc[index])
+
+    def positions_in(self, other: "Sites") -> np.ndarray:
+        """Where each of these stations stands in `other`, or -1."""
+        return np.array([other._positions.get(station, -1) for station in self.ids], dtype=np.int64)
+
+    @property
+    def located(self) -> np.ndarray:
+        return np.isfinite(self.latitude) & np.isfinite(self.longitude)
+
+    @property
+    def height_above_cell(self) -> np.ndarray:
+        """Metres from the weather model's terrain up to the station; zero where either is unknown."""
+        return np.nan_to_num(self.elevation - self.model_elevation)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {station: position for position, station in enumerate(self.ids)}

@@ -1,0 +1,181 @@
+"""M2Weather's adapter: gives a frozen model the interactions it lacks, by ridge regression on its residual."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from stationcast.dataset.replay import Batch
+from stationcast.dataset.sites import Sites
+from stationcast.errors import StationcastError
+from stationcast.geography import nearest_stations
+from stationcast.models.base import Model
+from stationcast.models.climate import Climate
+from stationcast.models.storage import load_arrays, save_arrays
+from stationcast.progress import log, track
+from stationcast.training.data import Training, thin
+
+EPSILON = 1e-5
+PENALTIES = 10.0 ** np.arange(-6, 2.1, 0.5)  # per measured case
+
+
+@dataclass(frozen=True)
+class AdapterOptions:
+    branches: Literal["full", "calibration", "interaction"] = "full"
+    neighbours: int = 8
+    # matched: as many training origins as held-out has. held-out: the first half of the validation period.
+    fit: Literal["training", "matched", "held-out"] = "training"
+    origins: int = 500  # at most, evenly spread; 0 for all
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.neighbours <= 100:
+            raise StationcastError(
+                f"The adapter's option neighbours is {self.neighbours}; it must be from 1 to 100."
+            )
+
+
+def station_graph(sites: Sites, neighbours: int) -> sparse.csr_array:
+    """Each row joins a station to its nearest others. A station that has none is joined to itself."""
+    index, km = nearest_stations(sites.latitude, sites.longitude, neighbours)
+    found = np.isfinite(km)
+    km[~found.any(axis=1), 0] = 0
+    median = max(float(np.median(km[found])), 1e-3) if found.any() else 1.0
+    weights = np.exp(-(km - km[:, :1]) / median)
+    weights /= weights.sum(axis=1, keepdims=True)
+    rows = np.repeat(np.arange(len(sites)), neighbours)
+    return sparse.csr_array((weights.ravel(), (rows, index.ravel())), shape=(len(sites), len(sites)))
+
+
+def _standardise(values: np.ndarray, axis: int) -> np.ndarray:
+    return (values - values.mean(axis, keepdims=True)) / np.sqrt(values.var(axis, keepdims=True) + EPSILON)
+
+
+class Adapted(Model):
+    """`base` must already be fitted; it is never changed."""
+
+    coefficients: np.ndarray  # [H, V, features]
+    mean: np.ndarray
+    deviation: np.ndarray
+
+    def __init__(self, base: Model, options: AdapterOptions) -> None:
+        super().__init__(base.task, options)
+        self.base = base
+        self.seconds_per_batch = base.seconds_per_batch
+        interacts = options.branches != "calibration"
+        self.calibrates = options.branches != "interaction"
+        self.couples_variables = interacts and base.paradigm.endswith("SV")
+        self.couples_stations = interacts and base.paradigm.startswith("SS")
+
+    def fit(self, training: Training) -> None:
+        training.require_windows("The adapter")
+        if self.couples_stations and not training.replay.sites.located.all():
+            log.warning("Stations without coordinates get nothing from the adapter's station branch.")
+        climate = Climate.fit(training.replay, training.hours)
+        self.mean, self.deviation = climate.mean, climate.deviation
+        fitting, judging = self._origins(training)
+        gram, moment, count = self._normal_equations(training, fitting)
+        judge_gram, judge_moment, _ = self._normal_equations(training, judging)
+        penalised = np.ones(gram.shape[-1])
+        penalised[: int(self.calibrates)] = 0
+        candidates = [
+            np.linalg.solve(
+                gram + np.diag(penalised) * penalty * count + 1e-9 * np.eye(len(penalised)), moment
+            )
+            for penalty in PENALTIES
+        ]
+        # The validation error, less the part that no candidate changes.
+        errors = [(weights * (judge_gram @ weights - 2 * judge_moment)).sum() for weights in candidates]
+        self.coefficients = candidates[int(np.argmin(errors))][..., 0]
+
+    def _origins(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
+        fitting, judging = training.issues, training.validation_issues
+        half = (len(judging) - self.task.horizon) // 2
+        if self.options.fit != "training" and half < 1:
+            raise StationcastError(
+                f"The validation period is too short for the adapter's fit={self.options.fit}."
+            )
+        if self.options.fit == "held-out":
+            fitting, judging = judging[:half], judging[-half:]
+        elif self.options.fit == "matched":
+            fitting, judging = fitting[np.linspace(0, len(fitting) - 1, half).astype(int)], judging[-half:]
+        most = self.options.origins
+        return (thin(fitting, most), thin(judging, most // 3 + 1)) if most else (fitting, judging)
+
+    def _normal_equations(self, training: Training, issues: np.ndarray) -> tuple[np.ndarray, ...]:
+        sums = None
+        for terms in self._batch_sums(training, issues):
+            sums = (
+                terms
+                if sums is None
+                else tuple(total + term for total, term in zip(sums, terms, strict=True))
+            )
+        assert sums is not None
+        return sums
+
+    def _batch_sums(self, training: Training, issues: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+        for batch in track(training.replay.batches(issues), "Fitting the adapter"):
+            offset, scale = self._units(batch)
+            forecast = (self.base.predict(batch) - offset) / scale
+            residual = (training.replay.truth(batch.issue) - offset) / scale - forecast
+            measured = ~np.isnan(residual)
+            table = np.concatenate([self.features(forecast, batch), residual[..., None]], axis=-1)
+            table[~measured] = 0
+            rows = table.transpose(1, 3, 0, 2, 4).reshape(
+                self.task.horizon, len(self.mean), -1, table.shape[-1]
+            )
+            products = rows.swapaxes(-1, -2) @ rows
+            yield products[..., :-1, :-1], products[..., :-1, -1:], measured.sum(axis=(0, 2))[..., None, None]
+
+    def features(self, forecast: np.ndarray, batch: Batch) -> np.ndarray:
+        """`[B, H, N, V, features]` in float64, from the standardised forecast."""
+        forecast = forecast.astype(float)
+        columns = [np.ones_like(forecast), forecast] if self.calibrates else []
+        if self.couples_variables:
+            across = _standardise(forecast, axis=3)
+            columns += [np.roll(across, -shift, axis=3) for shift in range(1, forecast.shape[3])]
+        if self.couples_stations:
+            neighbours = self.options.neighbours
+            graph = batch.replay.remember(
+                ("graph", neighbours), lambda: station_graph(batch.sites, neighbours)
+            )
+            across = np.moveaxis(_standardise(forecast, axis=2), 2, 0)
+            spread = flat = across.reshape(len(across), -1)
+            for _ in range(2):
+                spread = graph @ spread
+                columns.append(np.moveaxis((spread - flat).reshape(across.shape), 0, 2))
+        return np.stack(columns, axis=-1) if columns else np.empty((*forecast.shape, 0))
+
+    def predict(self, batch: Batch) -> np.ndarray:
+        offset, scale = self._units(batch)
+        forecast = self.base.predict(batch)
+        change = np.einsum(
+            "bhnvf,hvf->bhnv", self.features((forecast - offset) / scale, batch), self.coefficients
+        )
+        return (forecast + scale * change).astype(np.float32)
+
+    def _units(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        return self.base.standardisation(batch) or (self.mean, self.deviation)
+
+    def summary(self) -> str:
+        return self.base.summary()
+
+    @property
+    def parameters(self) -> int:
+        return self.base.parameters + self.coefficients.size
+
+    def save(self, folder: Path) -> None:
+        self.base.save(folder)
+        arrays = {"coefficients": self.coefficients, "mean": self.mean, "deviation": self.deviation}
+        save_arrays(folder / "adapter.safetensors", arrays)
+
+    def load(self, folder: Path) -> None:
+        self.base.load(folder)
+        arrays = load_arrays(folder / "adapter.safetensors")
+        self.coefficients, self.mean, self.deviation = (
+            arrays["coefficients"],
+            arrays["mean"],
+            arrays["deviation"],
+        )

@@ -1,0 +1,191 @@
+"""The anchor: a sound first guess, from which the learning models predict only the departure.
+
+With NWP it is the nearest cell plus a decaying mean of its recent errors, per station and hour of day.
+Without, it is the harmonic climatology. Either way the *reference* is the guess before any correction.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from stationcast.dataset.replay import ALWAYS, Batch, Replay
+from stationcast.models import masked
+from stationcast.models.climate import Climate, height_effect, in_blocks, standard_pressure
+from stationcast.models.storage import load_arrays, save_arrays
+from stationcast.training.data import Training, thin
+
+DECAY = 0.9  # a day's weight against the next one's
+MEMORY_DAYS = 30
+HOUR_PRIOR = 0.5  # in days: how far an hour's bias is drawn to that of the whole day
+LEVEL_PRIOR = 0.1  # in hours: how far the day's bias is drawn to the training mean
+RECENT_HOURS = 48
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    climate: Climate
+    guided: np.ndarray  # [V]: whether the reference is the NWP
+    usual_error: np.ndarray  # [24, N, V] in training, by hour of day; NaN for a station without any
+    scale: np.ndarray  # [V]: the deviation of the departures
+
+    @classmethod
+    def fit(cls, training: Training) -> "Anchor":
+        replay = training.replay
+        return replay.remember((cls, training.start, training.validation_from), lambda: cls._fit(training))
+
+    @classmethod
+    def _fit(cls, training: Training) -> "Anchor":
+        replay, task = training.replay, training.replay.task
+        climate = Climate.fit(replay, training.hours)
+        guided = np.array(task.guided or [False] * len(task.variables))
+        total = np.zeros((24, len(replay.sites), len(task.variables)))
+        anchor, count = cls(climate, guided, total, climate.deviation), np.zeros_like(total)
+        for hours in in_blocks(training.hours, len(replay.sites)):
+            errors = replay.verifying.accepted(hours) - anchor.past_reference(hours, replay)
+            for first in range(min(24, len(hours))):
+                total[hours[first] % 24] += masked.fill(errors[first::24]).sum(axis=0)
+                count[hours[first] % 24] += (~np.isnan(errors[first::24])).sum(axis=0)
+        level = masked.ratio(total.sum(axis=0), count.sum(axis=0))
+        anchor = replace(anchor, usual_error=((total + 3 * level) / (count + 3)).astype(np.float32))
+        issues = thin(training.issues, max(8, 8000 // len(replay.sites)))
+        if not len(issues):
+            return anchor
+        departures = [replay.truth(batch.issue) - anchor.at(batch).value for batch in replay.batches(issues)]
+        return replace(anchor, scale=masked.deviation(np.concatenate(departures), (0, 1, 2)))
+
+    def at(self, batch: Batch) -> "Anchored":
+        return batch.remember(self, lambda: Anchored(self, batch.detached()))
+
+    def past_reference(self, hours: np.ndarray, replay: Replay) -> np.ndarray:
+        """The reference for past hours, each as it stood in its own hour."""
+        usual = self.climate.at(hours, replay)
+        if replay.guidance is None:
+            return usual
+        nwp = replay.guidance.at(hours, hours, cells=1)[..., 0, : len(self.guided)]
+        return np.where(self.guided, nwp, usual)
+
+    def prior(self, replay: Replay) -> np.ndarray:
+        """The error to expect of the reference with nothing recent to go on, `[24, N, V]` by hour of day."""
+        return replay.remember((self, "prior"), lambda: self._prior(replay))
+
+    def _prior(self, replay: Replay) -> np.ndarray:
+        known, sites = self.climate.sites, replay.sites
+        height, known_height = (
+            height_effect(
+                self.climate.variables, each.height_above_cell, standard_pressure(each.model_elevation)
+            )
+            for each in (sites, known)
+        )
+        # A station without a record gets what height explains, and the network's typical remainder.
+        level = self.usual_error.mean(axis=0)
+        typical = np.ma.median(np.ma.masked_invalid(level - known_height), axis=0).filled(0)
+        cycle = masked.fill(masked.mean(self.usual_error - level, axis=1, keepdims=True))
+        position = sites.positions_in(known)
+        own = np.where((position >= 0)[:, None], self.usual_error[:, position], np.nan)
+        return masked.fill(own, (height + typical + cycle) * self.guided).astype(np.float32)
+
+    def memory(self, replay: Replay) -> np.ndarray:
+        """`[T, 3, N, V]`: for each hour, decaying sums over the same hour of the days before it.
+
+        They are the weight, the error and the reference. Each value counts as it stood a day after it was
+        measured, which every forecast that uses these sums is late enough to know.
+        """
+        fitted = None if self.guided.all() else self.climate
+        return replay.remember(("error memory", fitted), lambda: self._memory(replay))
+
+    def _memory(self, replay: Replay) -> np.ndarray:
+        shape = (3, len(replay.sites), len(self.guided))
+        days = -(-(replay.end - replay.start) // 24)
+        memory = np.empty((days, 24, *shape), dtype=np.float32)
+        window, sums = np.zeros((MEMORY_DAYS - 1, 24, *shape)), np.zeros((24, *shape))
+        for day in range(days):
+            memory[day] = np.where(sums[:, :1] > 1e-6, sums, 0)
+            hours = replay.start + 24 * day + np.arange(24)
+            reference = self.past_reference(hours, replay)
+            terms = _terms(replay.observed.after(hours, 24) - reference, reference)
+            sums = DECAY * (sums + terms) - DECAY**MEMORY_DAYS * window[day % len(window)]
+            window[day % len(window)] = terms
+        return memory.reshape(days * 24, *shape)
+
+    def save(self, folder: Path) -> None:
+        self.climate.save(folder)
+        arrays = {"guided": self.guided, "usual_error": self.usual_error, "scale": self.scale}
+        save_arrays(folder / "anchor.safetensors", arrays)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(Climate.load(folder), **load_arrays(folder / "anchor.safetensors"))
+
+
+def _terms(errors: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    present = ~np.isnan(errors)
+    return np.stack(
+        [present, np.where(present, errors, 0), np.where(present, reference, 0)], axis=-3, dtype=errors.dtype
+    )
+
+
+class Anchored:
+    """The anchor for one batch. Past arrays are `[B, W, N, V]`, future ones `[B, H, N, V]`."""
+
+    def __init__(self, anchor: Anchor, batch: Batch) -> None:
+        self.anchor, self.batch = anchor, batch
+        replay = batch.replay
+        hours = batch.past(max(batch.task.history, RECENT_HOURS))
+        self.observed = batch.observations(hours.shape[1])
+        self.past_reference = anchor.past_reference(hours, replay)
+        self.errors = self.observed - self.past_reference
+
+        older = np.take(anchor.memory(replay), hours - replay.start, axis=0, mode="clip")
+        if batch.silent is not None:
+            older *= (batch.silent != ALWAYS)[:, None, None, :, None]
+        day = older[:, -24:] + _terms(self.errors[:, -24:], self.past_reference[:, -24:])
+        prior = anchor.prior(replay)
+        self.usual_level = prior.mean(axis=0)
+        self.evidence = day[:, :, 0].sum(axis=1, keepdims=True)  # [B, 1, N, V], in decayed hours
+        self.level = (day[:, :, 1].sum(axis=1, keepdims=True) + LEVEL_PRIOR * self.usual_level) / (
+            self.evidence + LEVEL_PRIOR
+        )
+        expected = HOUR_PRIOR * (self.level + prior[hours % 24] - self.usual_level)
+        self.past_bias = (older[:, :, 1] + expected) / (older[:, :, 0] + HOUR_PRIOR)
+        self.bias = self.ahead((day[:, :, 1] + expected[:, -24:]) / (day[:, :, 0] + HOUR_PRIOR))
+        self.recent_reference = masked.ratio(day[:, :, 2], day[:, :, 0])  # [B, 24, N, V]
+        self.has_record = replay.remember((anchor, "known"), lambda: anchor.climate.knows(batch.sites))
+        # A climatology needs no correction, unless it is borrowed from another station.
+        self.corrected = anchor.guided | ~self.has_record
+
+    def ahead(self, past: np.ndarray) -> np.ndarray:
+        """Repeat the last day of a past array over the horizon, so that hours of the day line up."""
+        return past[:, np.arange(self.batch.task.horizon) % 24 - 24]
+
+    @cached_property
+    def usual(self) -> np.ndarray:
+        return self.anchor.climate.at(self.batch.valid, self.batch.replay)
+
+    @cached_property
+    def reference(self) -> np.ndarray:
+        """NaN where the NWP is missing."""
+        return (
+            np.where(self.anchor.guided, self.batch.raw, self.usual)
+            if self.batch.task.has_nwp
+            else self.usual
+        )
+
+    @cached_property
+    def value(self) -> np.ndarray:
+        return self.or_usual(self.reference + self.bias * self.corrected)
+
+    @cached_property
+    def departures(self) -> np.ndarray:
+        """How far the latest observations lay from the anchor, scaled; NaN where unknown."""
+        return np.clip((self.errors - self.past_bias * self.corrected) / self.anchor.scale, -8, 8)
+
+    def or_usual(self, forecast: np.ndarray) -> np.ndarray:
+        """Where NWP left the forecast missing: the climatology, shifted by the latest anomaly."""
+        if not np.isnan(forecast).any():
+            return forecast
+        past = self.anchor.climate.at(self.batch.past(24), self.batch.replay)
+        anomaly = masked.fill(masked.mean(self.observed[:, -24:] - past, axis=1, keepdims=True))
+        return masked.fill(forecast, self.usual + anomaly)

@@ -1,0 +1,61 @@
+"""The interface of every model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from stationcast.dataset.replay import Batch, Task
+from stationcast.training.data import Training
+
+
+@dataclass(frozen=True)
+class NoOptions:
+    pass
+
+
+class Model(ABC):
+    Options: ClassVar[type] = NoOptions
+    paradigm: ClassVar[str] = "SSSV"
+    source: ClassVar[str] = ""
+    uses_nwp: ClassVar[bool] = False
+    needs_nwp: ClassVar[bool] = False
+
+    seconds_per_batch = float("nan")  # of 32 issue times, for models trained in batches
+
+    def __init__(self, task: Task, options: Any) -> None:
+        self.task = task
+        self.options = options
+
+    @abstractmethod
+    def fit(self, training: Training) -> None: ...
+
+    @abstractmethod
+    def predict(self, batch: Batch) -> np.ndarray:
+        """`[B, H, N, V]` in physical units, for any stations, whatever is missing from the batch."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None: ...
+
+    @abstractmethod
+    def load(self, folder: Path) -> None: ...
+
+    @property
+    @abstractmethod
+    def parameters(self) -> int:
+        """How many numbers were fitted."""
+
+    def quantiles(self, batch: Batch, point: np.ndarray, levels: Sequence[float]) -> np.ndarray | None:
+        """`[B, H, N, V, Q]` around this model's forecast `point`, if it gives quantiles."""
+        return None
+
+    def standardisation(self, batch: Batch) -> tuple[np.ndarray, np.ndarray] | None:
+        """The offset and scale in which the model works, if not the training mean and deviation."""
+        return None
+
+    def summary(self) -> str:
+        """What the fit chose, for the user."""
+        return ""

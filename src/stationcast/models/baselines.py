@@ -1,0 +1,86 @@
+"""The simple forecasts that every other must beat."""
+
+from pathlib import Path
+
+import numpy as np
+
+from stationcast.dataset.replay import Batch
+from stationcast.models import masked
+from stationcast.models.anchor import Anchor
+from stationcast.models.base import Model
+from stationcast.training.data import Training
+
+
+class Baseline(Model):
+    """Needs nothing fitted beyond the anchor, which also stands in wherever an input is missing."""
+
+    anchor: Anchor
+
+    def fit(self, training: Training) -> None:
+        self.anchor = Anchor.fit(training)
+
+    def save(self, folder: Path) -> None:
+        self.anchor.save(folder)
+
+    def load(self, folder: Path) -> None:
+        self.anchor = Anchor.load(folder)
+
+    @property
+    def parameters(self) -> int:
+        return 0
+
+
+class Raw(Baseline):
+    """The nearest NWP cell, uncorrected."""
+
+    uses_nwp = needs_nwp = True
+
+    def predict(self, batch: Batch) -> np.ndarray:
+        return self.anchor.at(batch).or_usual(batch.raw)
+
+
+class Persistence(Baseline):
+    """The last 24 hours, repeated."""
+
+    def predict(self, batch: Batch) -> np.ndarray:
+        anchored = self.anchor.at(batch)
+        yesterday = masked.fill(anchored.ahead(anchored.observed), anchored.ahead(anchored.observed[:, :-24]))
+        return anchored.or_usual(yesterday)
+
+
+class Climatology(Baseline):
+    """Harmonics of the day and the year, per station."""
+
+    def predict(self, batch: Batch) -> np.ndarray:
+        return self.anchor.climate.at(batch.valid, batch.replay)
+
+    @property
+    def parameters(self) -> int:
+        return int(np.isfinite(self.anchor.climate.coefficients).sum())
+
+
+class MeanBias(Baseline):
+    """The nearest cell plus the station's mean error in training."""
+
+    uses_nwp = needs_nwp = True
+
+    def predict(self, batch: Batch) -> np.ndarray:
+        anchored = self.anchor.at(batch)
+        return anchored.or_usual(anchored.reference + anchored.usual_level)
+
+    @property
+    def parameters(self) -> int:
+        return int(np.isfinite(self.anchor.usual_error[0][:, self.anchor.guided]).sum())
+
+
+class DecayingBias(Baseline):
+    """The nearest cell plus a decaying mean of its errors, per station and hour of day."""
+
+    uses_nwp = needs_nwp = True
+
+    def predict(self, batch: Batch) -> np.ndarray:
+        return self.anchor.at(batch).value
+
+    @property
+    def parameters(self) -> int:
+        return int(np.isfinite(self.anchor.usual_error[..., self.anchor.guided]).sum())

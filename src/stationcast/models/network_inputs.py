@@ -1,0 +1,149 @@
+"""From a batch in physical units to a network's scaled tensors, and back."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import torch
+
+from stationcast.dataset.clock import harmonics, to_times
+from stationcast.dataset.replay import Batch
+from stationcast.dataset.sites import Sites
+from stationcast.models import features, masked
+from stationcast.models.anchor import Anchor
+from stationcast.models.storage import load_arrays, save_arrays
+from stationcast.training.data import Training, thin
+from stationcast.training.network import Inputs, Shape
+
+# Beyond this many deviations an anchored input is an outlier, and would only swamp the rest.
+LARGEST_INPUT = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    anchor: Anchor
+    anchored: bool
+    cells: int
+    moments: dict[str, np.ndarray]  # per anchored input: the training mean and deviation, stacked
+
+    @classmethod
+    def fit(cls, training: Training, anchored: bool, cells: int) -> Self:
+        replay = training.replay
+        encoding = cls(Anchor.fit(training), anchored, min(cells, replay.task.cells), {})
+        if not anchored:
+            return encoding
+        sample = encoding._anchored_inputs(
+            replay.batch(thin(training.issues, max(8, 2000 // len(replay.sites))))
+        )
+        moments = {}
+        for name, values in sample.items():
+            axes = tuple(range(values.ndim - 1))
+            moments[name] = np.stack([masked.fill(masked.mean(values, axes)), masked.deviation(values, axes)])
+        return replace(encoding, moments=moments)
+
+    def shape(self, history: int, horizon: int) -> Shape:
+        sites = self.anchor.climate.sites
+        past, future = (self.moments[name].shape[1] if self.anchored else 0 for name in ("past", "future"))
+        return Shape(
+            history,
+            horizon,
+            len(self.anchor.guided),
+            sites.latitude,
+            sites.longitude,
+            self.cells,
+            past,
+            future,
+        )
+
+    def standardisation(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """A forecast is `offset + scale × output`."""
+        if self.anchored:
+            return self.anchor.at(batch).value, self.anchor.scale
+        return self.anchor.climate.mean, self.anchor.climate.deviation
+
+    def inputs(self, batch: Batch) -> Inputs:
+        history, mask, guidance, past, future = self._anchored(batch) if self.anchored else self._plain(batch)
+        hours = np.concatenate([batch.past(batch.task.history), batch.valid], axis=1)
+        stations = batch.replay.remember((self, "stations"), lambda: self.stations(batch.sites))
+        values = (history, mask, guidance, past, future, hours, _calendar(hours), *stations)
+        return Inputs(*(torch.from_numpy(np.ascontiguousarray(array)) for array in values))
+
+    def _anchored(self, batch: Batch) -> tuple[np.ndarray, ...]:
+        departures = self.anchor.at(batch).departures[:, -batch.task.history :]
+        scaled = {}
+        for name, values in self._anchored_inputs(batch).items():
+            mean, deviation = self.moments[name]
+            scaled[name] = np.clip(masked.fill((values - mean) / deviation), -LARGEST_INPUT, LARGEST_INPUT)
+        return (
+            masked.fill(departures),
+            ~np.isnan(departures),
+            scaled["guidance"],
+            scaled["past"],
+            scaled["future"],
+        )
+
+    def _anchored_inputs(self, batch: Batch) -> dict[str, np.ndarray]:
+        anchored, history = self.anchor.at(batch), batch.task.history
+        variables = len(batch.task.variables)
+        clock = harmonics(batch.past(history), 24, 1)[:, :, None].repeat(len(batch.sites), axis=2)
+        future = features.by_lead(anchored).values
+        if not self.cells:
+            return {
+                "guidance": np.empty((*future.shape[:3], 0, variables), np.float32),
+                "past": clock,
+                "future": future,
+            }
+        recent = anchored.recent_reference
+        past_anomaly = anchored.past_reference[:, -history:] - recent[:, np.arange(-history, 0) % 24]
+        return {
+            "guidance": self._cells(batch) - anchored.ahead(recent)[..., None, :],
+            "past": np.concatenate(
+                [clock, past_anomaly, batch.past_guidance(history)[..., variables:]], axis=-1
+            ),
+            "future": future,
+        }
+
+    def _plain(self, batch: Batch) -> tuple[np.ndarray, ...]:
+        climate = self.anchor.climate
+        history = masked.carry_forward(masked.carry_forward(batch.history)[:, ::-1])[:, ::-1]
+        history = masked.fill(history, climate.at(batch.past(batch.task.history), batch.replay))
+        usual = climate.at(batch.valid, batch.replay)[..., None, :]
+        guidance = masked.fill(self._cells(batch), usual) if self.cells else usual[..., :0, :]
+        history, guidance = ((values - climate.mean) / climate.deviation for values in (history, guidance))
+        return history, batch.mask, guidance, history[..., :0], usual[..., 0, :0]
+
+    def _cells(self, batch: Batch) -> np.ndarray:
+        """Exactly the number of cells the network was built for; the nearest stands in for any missing."""
+        cells = batch.guidance[..., : len(batch.task.variables)]
+        wanted = np.take(cells, np.arange(self.cells), axis=-2, mode="clip")
+        return masked.fill(wanted, cells[..., :1, :])
+
+    def stations(self, sites: Sites) -> tuple[np.ndarray, ...]:
+        """The `coordinates`, `degrees` and `station` of the inputs."""
+        known = self.anchor.climate.sites
+        training, places = (
+            np.stack([each.latitude, each.longitude, each.elevation], axis=-1) for each in (known, sites)
+        )
+        coordinates = masked.fill((places - masked.mean(training, 0)) / masked.deviation(training, 0))
+        return (
+            np.clip(coordinates, -4, 4).astype(np.float32),
+            masked.fill(places[:, :2]).astype(np.float32),
+            sites.positions_in(known),
+        )
+
+    def save(self, folder: Path) -> None:
+        self.anchor.save(folder)
+        save_arrays(folder / "encoding.safetensors", self.moments | {"cells": np.array(self.cells)})
+
+    @classmethod
+    def load(cls, folder: Path, anchored: bool) -> Self:
+        moments = load_arrays(folder / "encoding.safetensors")
+        return cls(Anchor.load(folder), anchored, int(moments.pop("cells")), moments)
+
+
+def _calendar(hours: np.ndarray) -> np.ndarray:
+    times = pd.DatetimeIndex(to_times(hours.ravel()))
+    parts = (times.hour, times.dayofweek, times.day - 1, times.dayofyear - 1, times.month - 1)
+    return np.stack(parts, axis=-1).astype(np.int64).reshape(*hours.shape, len(parts))

@@ -1,0 +1,177 @@
+"""TF-STNet: a time pathway and a frequency pathway, fused, for all variables at once."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from stationcast.training.network import Inputs, Network, NetworkOptions, Shape, require
+
+# Below this amplitude a phase is noise, and its gradient is unbounded.
+FAINT = 1e-4
+
+
+@dataclass(frozen=True)
+class TfStNetOptions(NetworkOptions):
+    width: int = 32
+    layers: int = 4
+    dropout: float = 0.1
+    cells: int = 4
+    epochs: int = 12
+    time_pathway: bool = True
+    frequency_pathway: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.time_pathway or self.frequency_pathway, "one of the two pathways must stay")
+
+
+def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+
+
+class GatedEncoder(nn.Module):
+    """Residual blocks of tanh(conv) ⊙ σ(conv), causal, with kernel 2 and doubling dilation.
+
+    Time is the first axis, so a shift is a contiguous slice and both convolutions are matrix products.
+    """
+
+    def __init__(self, channels: int, width: int, layers: int) -> None:
+        super().__init__()
+        self.lift = nn.Linear(channels, width)
+        self.now = nn.ModuleList(nn.Linear(width, 2 * width) for _ in range(layers))
+        self.earlier = nn.ModuleList(nn.Linear(width, 2 * width, bias=False) for _ in range(layers))
+
+    def forward(self, series: Tensor) -> Tensor:
+        state = self.lift(series).flatten(0, -2)
+        rows_per_step = len(state) // len(series)
+        for layer, (now, earlier) in enumerate(zip(self.now, self.earlier, strict=True)):
+            shift = min(2**layer * rows_per_step, len(state))
+            shifted = functional.pad(state, (0, 0, shift, -shift))
+            signal, gate = torch.addmm(now(state), shifted, earlier.weight.T).chunk(2, dim=-1)  # type: ignore[arg-type]
+            # tanh(x) = 2σ(2x) − 1, which is several times faster on a CPU.
+            state = torch.addcmul(state, 2 * torch.sigmoid(2 * signal) - 1, torch.sigmoid(gate))
+        return state.view(*series.shape[:-1], -1)
+
+
+class CellAggregation(nn.Module):
+    """Takes away the cell axis of `[..., K, D]` with a learned weight per cell and channel."""
+
+    def __init__(self, cells: int, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.full((cells, width), 1 / cells))
+
+    def forward(self, state: Tensor) -> Tensor:
+        return (state * self.weight).sum(dim=-2)
+
+
+class TimePathway(nn.Module):
+    def __init__(
+        self, shape: Shape, history_channels: int, guidance_channels: int, options: TfStNetOptions
+    ) -> None:
+        super().__init__()
+        width = options.width
+        self.history_encoder = GatedEncoder(history_channels, width, options.layers)
+        self.guidance_encoder = GatedEncoder(guidance_channels, width, options.layers)
+        self.to_leads = nn.Linear(shape.history, shape.horizon)
+        self.over_cells = CellAggregation(max(shape.cells, 1), width)
+        self.fuse = mlp(2 * width, width, width)
+        self.source, self.target = mlp(3, width, width), mlp(3, width, width)
+        self.from_others, self.from_self = nn.Linear(width, width, bias=False), nn.Linear(width, width)
+        self.dropout = nn.Dropout(options.dropout)
+        self.head = nn.Linear(width, shape.variables)
+
+    def graph(self, coordinates: Tensor) -> Tensor:
+        return torch.softmax(torch.relu(self.source(coordinates) @ self.target(coordinates).T), dim=1)
+
+    def forward(self, history: Tensor, guidance: Tensor, coordinates: Tensor) -> Tensor:
+        """`[L, B, N, C]` and `[H, B, N, K, C]` to `[H, B, N, V]`."""
+        observed = self.history_encoder(history)
+        at_leads = torch.addmm(self.to_leads.bias[:, None], self.to_leads.weight, observed.flatten(1))
+        guided = self.over_cells(self.guidance_encoder(guidance))
+        state = self.fuse(torch.cat([at_leads.view_as(guided), guided], dim=-1))
+        state = torch.relu(self.graph(coordinates) @ self.from_others(state) + self.from_self(state))
+        return self.head(self.dropout(state))
+
+
+class CellAttention(nn.Module):
+    """Scaled dot-product attention over the K axis of `[..., K, D]` only."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.project = nn.Linear(width, 3 * width)
+
+    def forward(self, state: Tensor) -> Tensor:
+        query, key, value = self.project(state).chunk(3, dim=-1)
+        if state.shape[-2] == 1:
+            return value
+        return torch.softmax(query @ key.mT / query.shape[-1] ** 0.5, dim=-1) @ value
+
+
+class FrequencyPathway(nn.Module):
+    def __init__(self, shape: Shape, options: TfStNetOptions) -> None:
+        super().__init__()
+        width, bins = options.width, shape.horizon // 2 + 1
+        self.filter = nn.Parameter(torch.ones(bins))
+        self.amplitude = nn.Sequential(mlp(shape.variables, width, width), CellAttention(width))
+        self.phase = nn.Sequential(mlp(shape.variables, width, width), CellAttention(width))
+        self.fuse = mlp(2 * width, width, width)
+        self.over_cells = CellAggregation(max(shape.cells, 1), width)
+        self.dropout = nn.Dropout(options.dropout)
+        self.head = nn.Linear(bins * width, shape.horizon * shape.variables)
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear):
+                nn.init.xavier_uniform_(layer.weight)
+                nn.init.zeros_(layer.bias)
+
+    def forward(self, guidance: Tensor) -> Tensor:
+        """`[B, H, N, K, V]` to `[B, H, N, V]`."""
+        spectrum = torch.fft.rfft(guidance, dim=1, norm="ortho").transpose(1, 2)
+        # The filter is real and positive, so it scales the amplitude and leaves the phase alone.
+        amplitude = spectrum.abs() * torch.sigmoid(self.filter)[:, None, None]
+        # Rounding must not flip the phase of a real, negative coefficient between π and −π.
+        imaginary = torch.where(spectrum.imag.abs() > FAINT, spectrum.imag, 0)
+        phase = torch.atan2(imaginary, torch.where(spectrum.abs() > FAINT, spectrum.real, 1))
+        state = self.over_cells(self.fuse(torch.cat([self.amplitude(amplitude), self.phase(phase)], dim=-1)))
+        return self.head(self.dropout(state).flatten(2)).unflatten(2, (guidance.shape[1], -1)).transpose(1, 2)
+
+
+class TfStNet(Network):
+    """Corrects NWP at stations through a time pathway with a learned graph, and a frequency pathway."""
+
+    Options = TfStNetOptions
+    paper_size: ClassVar[dict[str, Any]] = {"width": 128, "layers": 5}
+    paradigm = "MSMV"
+    source = "TF-STNet"
+    uses_nwp = True
+
+    def __init__(self, shape: Shape, options: TfStNetOptions) -> None:
+        super().__init__(shape, options)
+        history_channels = shape.variables * (1 + options.anchor) + shape.past_covariates
+        guidance_channels = shape.variables + shape.future_covariates
+        self.time = (
+            TimePathway(shape, history_channels, guidance_channels, options) if options.time_pathway else None
+        )
+        self.frequency = FrequencyPathway(shape, options) if options.frequency_pathway else None
+        pathways = options.time_pathway + options.frequency_pathway
+        self.fusion = mlp(pathways * shape.variables, options.width, shape.variables)
+        if options.anchor:
+            for weight in self.fusion[-1].parameters():
+                nn.init.zeros_(weight)
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        history, guidance, future = inputs.history, inputs.guidance, inputs.future_covariates
+        if not self.shape.cells:
+            guidance = history.new_zeros((*future.shape[:3], 1, self.shape.variables))
+        forecasts = []
+        if self.time is not None:
+            if self.options.anchor:
+                history = torch.cat([history, inputs.mask.to(history.dtype), inputs.past_covariates], dim=-1)
+            cells = torch.cat([guidance, future[..., None, :].expand(*guidance.shape[:-1], -1)], dim=-1)
+            by_time = self.time(history.transpose(0, 1), cells.transpose(0, 1), inputs.coordinates)
+            forecasts.append(by_time.transpose(0, 1))
+        if self.frequency is not None:
+            forecasts.append(self.frequency(guidance))
+        return self.fusion(torch.cat(forecasts, dim=-1))

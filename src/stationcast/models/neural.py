@@ -1,0 +1,209 @@
+"""Any network as a model: anchored or not, trained by the one loop."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save
+
+from stationcast.dataset.replay import ALWAYS, Batch
+from stationcast.errors import StationcastError
+from stationcast.models.base import Model
+from stationcast.models.network_inputs import Encoding
+from stationcast.models.storage import load_json, save_json
+from stationcast.training import devices
+from stationcast.training.checkpoints import Record, portable
+from stationcast.training.data import Training, thin
+from stationcast.training.loop import Course, Example, make_lesson, train
+from stationcast.training.network import Inputs, Network
+
+FEWEST_ISSUES = 4  # in a batch, however many stations there are
+SAMPLED_STATIONS = 10  # per issue time, for networks that treat each station alone
+VALIDATION_SHARE = 0.3  # of an epoch's windows; validating on more would cost more than it tells
+PREDICTED_SERIES = 640  # stations × issue times per forward pass
+
+
+class NeuralModel(Model):
+    network_class: ClassVar[type[Network]]
+
+    encoding: Encoding
+    network: Network
+    record = Record()
+
+    @classmethod
+    def of(cls, network: type[Network]) -> type["NeuralModel"]:
+        shared = {name: getattr(network, name) for name in ("Options", "paradigm", "source", "uses_nwp")}
+        return type(network.__name__, (cls,), shared | {"network_class": network, "__doc__": network.__doc__})
+
+    def fit(self, training: Training) -> None:
+        name = self.network_class.__name__
+        training.require_windows(name)
+        if self.network_class.needs_coordinates and not training.replay.sites.located.all():
+            lost = training.replay.sites.ids[int(np.argmin(training.replay.sites.located))]
+            raise StationcastError(
+                f"{name} needs coordinates, and station {lost} has none. Prepare with --stations."
+            )
+        self.options = self.network_class.resolve(self.options)
+        training = self._visible(training)
+        self.encoding = Encoding.fit(training, self.options.anchor, self.options.cells)
+        device = devices.choose_device()
+        weights = devices.check_weights_fit(name, self._build, device)
+        torch.manual_seed(training.seed)
+        self.network = self._build().to(device)
+
+        def run(network: Network) -> Record:
+            return train(network.to(device), self._course(network, training, weights), device)
+
+        def train_helper(helper: Network) -> None:
+            run(helper)
+
+        if self.network.initialise(train_helper):
+            self.record = run(self.network)
+            self.seconds_per_batch = self.record.seconds_per_batch
+        self.network.eval()
+
+    def predict(self, batch: Batch) -> np.ndarray:
+        batch = self._seen(batch)
+        offset, scale = self.encoding.standardisation(batch)
+        inputs, device = self.encoding.inputs(batch), devices.choose_device()
+        output = torch.zeros(len(batch), self.task.horizon, len(batch.sites), len(self.task.variables))
+        known = torch.ones(len(batch.sites), dtype=torch.bool)
+        order = torch.arange(len(batch.sites))
+        if self.network.fixed_stations:
+            known, order = inputs.station >= 0, inputs.station[inputs.station >= 0]
+            inputs = self._for_training_stations(inputs)
+        size = max(1, PREDICTED_SERIES // len(inputs.station))
+        with torch.no_grad():
+            for first in range(0, len(batch), size):
+                part = slice(first, first + size)
+                output[part, :, known] = self.network(inputs.select_issues(part).to(device)).cpu()[
+                    :, :, order
+                ]
+        forecast = offset + scale * output.numpy()
+        if not known.all():
+            # A network with weights per station has nothing to say about a new one.
+            forecast[:, :, ~known.numpy()] = self.encoding.anchor.at(batch).value[:, :, ~known.numpy()]
+        return forecast
+
+    def standardisation(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        return self.encoding.standardisation(self._seen(batch))
+
+    def summary(self) -> str:
+        if not self.record.validation_losses:
+            return "zero-shot"
+        return f"kept epoch {self.record.best_epoch} of {self.record.epochs}"
+
+    @property
+    def parameters(self) -> int:
+        return sum(weight.numel() for weight in self.network.parameters())
+
+    def save(self, folder: Path) -> None:
+        self.encoding.save(folder)
+        save_json(folder / "network.json", asdict(self.options))
+        (folder / "network.safetensors").write_bytes(save(portable(self.network.state_dict())))
+
+    def load(self, folder: Path) -> None:
+        self.options = self.Options(**load_json(folder / "network.json"))
+        self.encoding = Encoding.load(folder, self.options.anchor)
+        self.network = self._build()
+        self.network.load_state_dict(load_file(folder / "network.safetensors"))
+        self.network.to(devices.choose_device()).eval()
+
+    def _build(self) -> Network:
+        return self.network_class(self.encoding.shape(self.task.history, self.task.horizon), self.options)
+
+    def _visible(self, training: Training) -> Training:
+        return training if self.options.nwp else replace(training, replay=training.replay.without_nwp())
+
+    def _seen(self, batch: Batch) -> Batch:
+        batch = batch if self.options.nwp else batch.without_nwp()
+        return batch if self.options.observations else batch.remember("blind", lambda: batch.silenced(ALWAYS))
+
+    def _for_training_stations(self, inputs: Inputs) -> Inputs:
+        """Exactly the training stations, in order; those absent from the batch are silent."""
+        sites = self.encoding.anchor.climate.sites
+        known = (inputs.station >= 0).nonzero()[:, 0]
+        source = torch.full((len(sites),), -1).index_copy(0, inputs.station[known], known)
+        arranged = inputs.select_stations(source.clamp(min=0))
+        for name in Inputs.BY_STATION:
+            getattr(arranged, name)[:, :, source < 0] = 0
+        places = map(torch.from_numpy, self.encoding.stations(sites))
+        return replace(arranged, **dict(zip(("coordinates", "degrees", "station"), places, strict=True)))
+
+    def _example(self, training: Training, issues: np.ndarray, silent: np.ndarray | None = None) -> Example:
+        batch = training.replay.batch(issues)
+        batch = self._seen(batch if silent is None else batch.silenced(silent))
+        offset, scale = self.encoding.standardisation(batch)
+        target = (training.replay.truth(issues) - offset) / scale
+        if self.options.anchor:
+            # Where the NWP is missing the anchor is another kind of guess, with errors on another scale.
+            target[np.isnan(self.encoding.anchor.at(batch).reference)] = np.nan
+        return self.encoding.inputs(batch), torch.from_numpy(target)
+
+    def _course(self, network: Network, training: Training, weights: int) -> Course:
+        options: Any = network.options
+        name, device, stations = type(network).__name__, devices.choose_device(), len(training.replay.sites)
+        squared = options.loss == "mse" or (options.loss == "auto" and not self.task.has_nwp)
+        sampled, batch_size = stations, options.batch_size
+        if options.batch_stations:
+            if network.paradigm.startswith("SS") and not network.fixed_stations:
+                sampled = min(
+                    stations, max(SAMPLED_STATIONS, stations // 4, options.batch_stations // batch_size)
+                )
+            batch_size = min(batch_size, max(FEWEST_ISSUES, options.batch_stations // sampled))
+
+        def example(issues: np.ndarray, random: np.random.Generator) -> Example:
+            inputs, target = self._example(
+                training, issues, outages(random, len(issues), stations, options.outages)
+            )
+            if sampled == stations:
+                return inputs, target
+            index = torch.from_numpy(random.choice(stations, sampled, replace=False))
+            return inputs.select_stations(index), target[:, :, index]
+
+        trial = make_lesson(example(training.issues[:1].repeat(2), np.random.default_rng(0)), squared, device)
+        fits = devices.largest_batch(name, lambda: network.eval().loss(trial), weights, device)
+        batch_size = min(batch_size, 2 * fits)
+        issues = training.issues[:: options.stride]
+        return Course(
+            name,
+            options,
+            squared,
+            issues,
+            batch_size,
+            example,
+            self._validation(
+                training, options, VALIDATION_SHARE * options.steps * batch_size * sampled / stations
+            ),
+            training.seed,
+            math.inf if training.seconds is None else training.seconds,
+            training.checkpoints and training.checkpoints / f"{name}.safetensors",
+        )
+
+    def _validation(
+        self, training: Training, options: Any, most: float
+    ) -> Callable[[], Iterator[Example]] | None:
+        issues = training.validation_issues[:: options.stride]
+        if not len(issues):
+            return None
+        size = max(1, PREDICTED_SERIES // len(training.replay.sites))
+        if options.steps:
+            issues = thin(issues, max(int(most), 48))
+        parts = np.array_split(issues, math.ceil(len(issues) / size))
+        if not options.steps:
+            return lambda: (self._example(training, part) for part in parts)
+        kept = [self._example(training, part) for part in parts]
+        return lambda: iter(kept)
+
+
+def outages(random: np.random.Generator, issues: int, stations: int, share: float) -> np.ndarray | None:
+    """Hours of silence to impose, so that a model learns what to do when reports stop."""
+    if not share:
+        return None
+    hours = np.minimum(random.integers(1, 40, (issues, 1)), 24)
+    whole_network = random.random((issues, 1)) < share / 2
+    return hours * (whole_network | (random.random((issues, stations)) < share / 2))

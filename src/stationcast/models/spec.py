@@ -1,0 +1,91 @@
+"""A model as users write it: `name[:option=value...][+adapter[:option=value...]]`."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Self, get_args, get_origin, get_type_hints
+
+from stationcast.dataset.replay import Task
+from stationcast.errors import StationcastError
+from stationcast.models.adapter import AdapterOptions
+from stationcast.models.base import Model
+from stationcast.models.registry import model_class
+
+
+@dataclass(frozen=True)
+class Spec:
+    text: str  # as written; it labels the model in every output
+    name: str
+    options: Any
+    adapter: AdapterOptions | None
+
+    @classmethod
+    def parse(cls, text: str, network_defaults: Mapping[str, Any] | None = None) -> Self:
+        """`network_defaults` are a protocol's settings: they apply to networks, under any explicit option."""
+        text = text.strip()
+        base, *adapter = re.split(r"\+adapter(?=:|$)", text, maxsplit=1, flags=re.IGNORECASE)
+        name, *settings = _split(base)
+        model = model_class(name.lower())
+        given = _read_settings(name, model.Options, settings)
+        if network := getattr(model, "network_class", None):
+            defaults = dict(network_defaults or {})
+            paper = network.paper_size if (defaults | given).get("size") == "paper" else {}
+            given = paper | defaults | given
+        adapter_options = None
+        if adapter:
+            adapter_options = AdapterOptions(
+                **_read_settings("adapter", AdapterOptions, _split(adapter[0])[1:])
+            )
+        return cls(text, name.lower(), model.Options(**given), adapter_options)
+
+    @property
+    def base(self) -> Self:
+        """The same model without the adapter."""
+        text = re.split(r"\+adapter(?=:|$)", self.text, flags=re.IGNORECASE)[0]
+        return type(self)(text, self.name, self.options, None)
+
+    def build(self, task: Task) -> Model:
+        """The unfitted model, without the adapter."""
+        model = model_class(self.name)
+        if model.needs_nwp and not task.has_nwp:
+            raise StationcastError(f"{self.name} needs NWP, and the dataset has none. Prepare it with --nwp.")
+        return model(task, self.options)
+
+
+def _split(text: str) -> list[str]:
+    # A colon before a slash belongs to a path, as in C:\weights.
+    return [part.strip() for part in re.split(r":(?![\\/])", text)]
+
+
+def _read_settings(owner: str, options: type, settings: list[str]) -> dict[str, Any]:
+    types = get_type_hints(options)
+    names = [option.name for option in fields(options)]
+    values = {}
+    for setting in settings:
+        key, _, text = setting.partition("=")
+        key = key.strip().lower().replace("-", "_")
+        if key not in names:
+            known = f"Its options are {', '.join(names)}." if names else "It takes none."
+            raise StationcastError(f"{owner} has no option '{key}'. {known}")
+        values[key] = _read_value(f"{owner}'s option {key}", types[key], text.strip())
+    return values
+
+
+def _read_value(option: str, kind: Any, text: str) -> Any:
+    if kind is bool or get_origin(kind) is Literal:
+        choices = {"true": True, "false": False} if kind is bool else {word: word for word in get_args(kind)}
+        if text.lower() not in choices:
+            raise StationcastError(f"{option} is '{text}'; it must be {' or '.join(choices)}.")
+        return choices[text.lower()]
+    if kind is str:
+        return text
+    try:
+        number = kind(text)
+    except ValueError:
+        number = -1
+    if not 0 <= number < math.inf:
+        raise StationcastError(
+            f"{option} is '{text}'; it must be a {'whole ' * (kind is int)}number, 0 or more."
+        )
+    return number

@@ -1,0 +1,78 @@
+"""What a model may learn from."""
+
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from stationcast.dataset.clock import describe
+from stationcast.dataset.replay import Replay
+from stationcast.dataset.splits import Split, issue_times
+from stationcast.errors import StationcastError
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The replay holds nothing from the test period, so no model can learn from it."""
+
+    replay: Replay
+    start: int
+    validation_from: int
+    seed: int = 0
+    seconds: float | None = None  # the time budget
+    checkpoints: Path | None = None  # where an interrupted fit can pick up again
+    complete_windows: bool = False
+
+    @classmethod
+    def of(cls, replay: Replay, split: Split, **settings: object) -> Self:
+        return cls(replay.before(split.test_from), split.start, split.validation_from, **settings)  # type: ignore[arg-type]
+
+    @property
+    def hours(self) -> np.ndarray:
+        """The training period."""
+        return np.arange(self.start, self.validation_from)
+
+    @cached_property
+    def issues(self) -> np.ndarray:
+        """Issue times whose targets all lie in the training period."""
+        return issue_times(self.replay, self.start, self.validation_from, complete=self.complete_windows)
+
+    @cached_property
+    def validation_issues(self) -> np.ndarray:
+        return issue_times(self.replay, self.validation_from, self.replay.end, complete=self.complete_windows)
+
+    def require_windows(self, model: str) -> None:
+        """For models that learn from whole forecasts, and choose their settings on others."""
+        periods = (
+            ("training", self.issues, self.start, self.validation_from),
+            ("validation", self.validation_issues, self.validation_from, self.replay.end),
+        )
+        for name, issues, start, end in periods:
+            if not len(issues):
+                raise StationcastError(
+                    f"{model} cannot be fitted: the {name} period, {describe(start)} to {describe(end - 1)}, "
+                    f"holds no usable {self.replay.task.horizon} h forecast. Use more data, or the model auto."
+                )
+
+    def with_validation(self) -> Self:
+        """For refitting once the settings are chosen: the validation period joins the training period."""
+        return replace(self, validation_from=self.replay.end)
+
+    def part(self, name: str, seconds: float | None = None) -> Self:
+        """For one member of a larger model, with its own checkpoints and budget."""
+        return replace(self, seconds=seconds, checkpoints=self.checkpoints and self.checkpoints / name)
+
+    def deadline(self) -> float:
+        """The `time.monotonic` reading at which a fit that starts now must stop."""
+        return time.monotonic() + (np.inf if self.seconds is None else self.seconds)
+
+
+def thin(issues: np.ndarray, most: int) -> np.ndarray:
+    """At most `most` issue times, evenly spread over the period and over the hours of the day."""
+    step = -(-len(issues) // max(most, 1))
+    while step > 1 and np.gcd(step, 24) > 1:
+        step += 1
+    return issues[:: max(step, 1)]
