@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from stationcast.cli.simulate import simulate
 from stationcast.errors import StationcastError
 
 app = typer.Typer(
@@ -13,7 +14,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    callback=lambda: None,
 )
+app.command()(simulate)
 
 
 class _StandardError(logging.Handler):
