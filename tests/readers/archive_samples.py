@@ -273,7 +273,8 @@ SAMPLES = {
         },
     ),
     "iem with tabs and a zone": Sample(
-        "#DEBUG: Format Typ    -> tdf\n#DEBUG: Time Zone     -> America/Chicago\n#DEBUG: Entries Found -> -1\n"
+        "#DEBUG: Format Typ    -> tdf\n#DEBUG: Time Zone     -> America/Chicago\n"
+        "#DEBUG: Entries Found -> -1\n"
         "station\tvalid\tlon\tlat\televation\ttmpc\tsped\n",
         [
             "XYZ\t2021-01-05 10:53\t-93.5000\t42.0000\t280.00\t-4.00\t10.00",
@@ -353,7 +354,7 @@ SAMPLES = {
         "Stations_id von_datum bis_datum Stationshoehe geoBreite geoLaenge Stationsname Bundesland Abgabe\n"
         "----------- --------- --------- ------------- --------- --------- ------------ ---------- ------\n",
         [
-            f"00042 19500101 20240101            410     48.5000   10.2500 {'Bad Grünau':41}{'Bayern':41}Frei",
+            f"00042 19500101 20240101        410     48.5000   10.2500 {'Bad Grünau':41}Bayern     Frei",
             f"15999 20100101 20240101             -2     53.5000    7.2500 {'Deich':41}{'Niedersachsen':41}",
         ],
         stations={

@@ -26,7 +26,7 @@ def facts(reading):
 
 
 def attempt(folder, sample, content):
-    """What the whole file's reader makes of `content`; None if it, or recognition, turns it down."""
+    """The reading of `content`, or None if it is refused or no longer recognised."""
     source = source_of(folder, content, sample.name)
     reader = find_reader(source)
     try:
@@ -66,6 +66,9 @@ def test_damage_never_gives_wrong_values(tmp_path, kind):
         ("iem", "50.00", "inf", "line 2 .* not a number"),
         ("iem with tabs and a zone", "America/Chicago", "Nowhere", "'Nowhere' is not known"),
         ("iem with tabs and a zone", "20.00\n", "2", "line 6 has no line end"),
+        ("iem", "50.00", "5٣.00", "line 2 .* not a number"),
+        ("knmi", "  100\n", "  10", "line 8 has no line end"),
+        ("knmi script", "  999,2021", "# STN,YYYYMMDD,H,T\n  999,2021", "line 10 .* other columns"),
         ("knmi", "   24,", "   25,", "line 8 .* not an hour"),
         ("isd", "MD1110141+9999REMSYN004BUFR", "MD11", "line 1 .* length it declares"),
         ("isd", "MA1102101097051", "MA110210109705", "line 1 .* quality codes"),
@@ -88,3 +91,9 @@ def test_the_error_names_the_line_and_the_cause(tmp_path, kind, old, new, messag
 def test_a_whole_last_value_needs_no_line_end(tmp_path):
     sample = SAMPLES["iem with tabs and a zone"]
     assert facts(read(tmp_path, sample.text.rstrip())) == facts(read(tmp_path, sample.text))
+
+
+def test_a_doubtful_last_altitude_is_left_out_of_a_list(tmp_path):
+    reading = read(tmp_path, SAMPLES["synop list"].text[:-2])
+    assert reading.stations["elevation"].isna().tolist() == [False, True]
+    assert "last altitude" in reading.notes[0]

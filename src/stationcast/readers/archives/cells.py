@@ -12,7 +12,7 @@ import pandas as pd
 from stationcast.errors import StationcastError
 from stationcast.readers.source import Source
 
-NUMBER = r"[+-]?(\d{1,15}\.?\d*|\.\d+)([eE]-\d+)?"
+NUMBER = r"[+-]?([0-9]{1,15}(\.[0-9]*)?|\.[0-9]+)([eE]-[0-9]{1,2})?"
 YEARS = (1700, 2200)
 BATCH_ROWS = 20_000
 PADDING = " \t\r\n\x1a"  # old archives end with the DOS end-of-file mark
@@ -86,12 +86,11 @@ class Cells:
 
 
 def _may_be_cut(numbers: pd.Series) -> bool:
-    """Whether the last number ends with fewer digits than another in its column."""
+    """Whether the last number could have gone on. It is whole if it has all the decimals of its column."""
     if numbers.empty or numbers.iloc[-1] == "nan":
         return False
-    # Decimals are compared, and rank above any whole number, which may have lost its point.
-    endings = numbers[numbers != "nan"].str.replace(r"^.*\.", "." * 16, regex=True).str.lstrip("+-").str.len()
-    return len(endings) < 2 or endings.iloc[-1] < endings.max()
+    decimals = numbers[numbers != "nan"].str.replace(r"^[^.]*\.?", "", regex=True).str.len()
+    return len(decimals) < 2 or decimals.iloc[-1] < max(decimals.max(), 1)
 
 
 def plain(text: str) -> str:
@@ -142,7 +141,7 @@ def split_cells(
     wanted: Wanted,
     comment: str = "",
 ) -> Cells:
-    """Split `lines` into columns, passing over empty lines, comments and repeats of the header."""
+    """Split `lines`, passing over empty lines, repeats of the header and what `comment` matches."""
     is_wanted = wanted if callable(wanted) else wanted.__contains__
     kept = {name: names.index(name) for name in names if is_wanted(name)}
     named = max((place + 1 for place, name in enumerate(names) if name), default=0)
@@ -151,11 +150,12 @@ def split_cells(
     def watched() -> Iterator[str]:
         nonlocal last_line
         for last_line in lines:
-            yield "\n" if comment and last_line.startswith(comment) else last_line
+            yield "\n" if comment and re.match(comment, last_line) else last_line
 
     # Pipe-separated archives quote nothing, and their remarks hold stray quotation marks.
-    quoting = csv.QUOTE_NONE if separator == "|" else csv.QUOTE_MINIMAL
-    reader = csv.reader(watched(), delimiter=separator, quoting=quoting, strict=True)
+    reader = csv.reader(
+        watched(), delimiter=separator, quotechar=None if separator == "|" else '"', strict=True
+    )
     width = 0
 
     def rows() -> Iterator[tuple]:
@@ -165,8 +165,15 @@ def split_cells(
         try:
             for row in reader:
                 number, start = start, lines_above + reader.line_num + 1
-                first = row[0].strip(PADDING + '\ufeff"').lower() if row else ""
-                if first == names[0] != "" or not (first or "".join(row).strip(PADDING)):
+                first = row[0].strip(PADDING + '\ufeff"#').lower() if row else ""
+                if not (first or "".join(row).strip(PADDING)):
+                    continue
+                if first == names[0] and (again := column_names(separator.join(row)))[1:2] == names[1:2]:
+                    if again != names:
+                        raise StationcastError(
+                            f"{label}: line {number} starts a table with other columns. "
+                            "Keep each download in a file of its own."
+                        )
                     continue
                 # Rows may end with a separator, whatever the header does, if they all do.
                 width = width or max(len(row), named)

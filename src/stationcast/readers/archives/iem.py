@@ -100,7 +100,7 @@ def _metar_stamps(cells: Cells) -> pd.Series:
     if "metar" not in cells:
         return pd.Series(float("nan"), index=cells.frame.index)
     stamps = cells.text("metar").str.replace(r"^.*?\b(\d{6})Z.*$", r"\1", regex=True)
-    return stamps.where(stamps.str.fullmatch(r"\d{6}")).astype(float)
+    return stamps.where(stamps.str.fullmatch("[0-9]{6}")).astype(float)
 
 
 def _as_stamp(time: pd.Series) -> pd.Series:

@@ -34,7 +34,7 @@ def recognise(source: Source) -> Reader | None:
 
 def read_reports(source: Source, options: ReadOptions) -> Reading:
     columns = {"stn", "yyyymmdd", "hh", "h", "u", "dd", *IN_TENTHS}
-    cells = read_cells(source, columns, header=HEADER, encoding="latin-1", comment="#")
+    cells = read_cells(source, columns, header=HEADER, encoding="latin-1", comment="#(?! *STN *,)")
     values = {variable: tenths / 10 for variable, tenths in cells.variables(IN_TENTHS).items()}
     values |= cells.variables({"u": "relative_humidity"})
     values |= cells.variables({"dd": "wind_direction"}, CALM, VARIABLE_WIND)

@@ -51,5 +51,11 @@ def read_reports(source: Source, options: ReadOptions) -> Reading:
 def read_list(source: Source, options: ReadOptions) -> Reading:
     id_column = first_header(source)[0]
     cells = read_cells(source, {id_column, "nom", *LIST_PLACES})
+    notes = []
+    if cells.open_column and len(cells.frame):  # one doubtful altitude need not cost the whole list
+        cells.frame.loc[cells.frame.index[-1], "altitude"] = MISSING
+        notes.append(f"{source.label}: left out the last altitude since its line may be cut short.")
     station, places = _station_ids(cells, id_column), cells.variables(LIST_PLACES, MISSING)
-    return Reading(stations=station_table(station, name=cells.text("nom"), wmo_id=station, **places))
+    return Reading(
+        stations=station_table(station, name=cells.text("nom"), wmo_id=station, **places), notes=notes
+    )
