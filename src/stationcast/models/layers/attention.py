@@ -1,0 +1,77 @@
+"""Attention, the Transformer's encoder layer and its positions. Tokens are `[..., T, D]`."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class Attention(nn.Module):
+    """Multi-head attention. `dropout` acts on the attention weights, and rules out the fused kernel."""
+
+    def __init__(self, width: int, heads: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.heads, self.dropout = heads, dropout
+        self.query, self.key, self.value, self.output = (nn.Linear(width, width) for _ in range(4))
+
+    def forward(
+        self, tokens: Tensor, source: Tensor | None = None, mask: Tensor | None = None, causal: bool = False
+    ) -> Tensor:
+        """`tokens` read `source`, or else each other.
+
+        `mask` broadcasts to `[..., heads, T, S]`: true where reading is allowed, or a bias on the scores.
+        """
+        source = tokens if source is None else source
+        mixed = functional.scaled_dot_product_attention(
+            self._by_head(self.query(tokens)),
+            self._by_head(self.key(source)),
+            self._by_head(self.value(source)),
+            mask,
+            self.dropout if self.training else 0.0,
+            causal,
+        )
+        return self.output(mixed.transpose(-2, -3).flatten(-2))
+
+    def _by_head(self, tokens: Tensor) -> Tensor:
+        return tokens.unflatten(-1, (self.heads, -1)).transpose(-2, -3)
+
+
+def feed_forward(width: int, hidden: int, activation: Callable[[], nn.Module] = nn.GELU) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(width, hidden), activation(), nn.Linear(hidden, width))
+
+
+class EncoderLayer(nn.Module):
+    """Self-attention, then a feed-forward network. Each is residual, and normalised after unless `pre_norm`."""
+
+    def __init__(
+        self,
+        width: int,
+        heads: int,
+        hidden: int,
+        dropout: float = 0.0,
+        *,
+        pre_norm: bool = False,
+        norm: Callable[[int], nn.Module] = nn.LayerNorm,
+        activation: Callable[[], nn.Module] = nn.GELU,
+    ) -> None:
+        super().__init__()
+        self.pre_norm = pre_norm
+        self.attention, self.attention_norm = Attention(width, heads), norm(width)
+        self.feed_forward, self.feed_forward_norm = feed_forward(width, hidden, activation), norm(width)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, tokens: Tensor, mask: Tensor | None = None, causal: bool = False) -> Tensor:
+        if self.pre_norm:
+            tokens = tokens + self.dropout(self.attention(self.attention_norm(tokens), None, mask, causal))
+            return tokens + self.dropout(self.feed_forward(self.feed_forward_norm(tokens)))
+        tokens = self.attention_norm(tokens + self.dropout(self.attention(tokens, None, mask, causal)))
+        return self.feed_forward_norm(tokens + self.dropout(self.feed_forward(tokens)))
+
+
+def sinusoidal_positions(length: int, width: int, device: torch.device | None = None) -> Tensor:
+    """`[T, D]`: sines and cosines in turn, with wavelengths from 2π to 10,000 × 2π."""
+    rates = torch.exp(-math.log(10_000) * torch.arange(0, width, 2, device=device) / width)
+    angles = torch.arange(length, device=device)[:, None] * rates
+    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :width]
