@@ -480,10 +480,11 @@ SAMPLES = {
     "open-meteo csv": Sample(
         "location_id,latitude,longitude,elevation,utc_offset_seconds,timezone,timezone_abbreviation\n"
         "0,40.5,-74.0,NaN,-14400,America/New_York,EDT\n1,19.0,73.0,6.0,19800,Asia/Kolkata,IST\n\n"
-        "location_id,time,temperature_2m (°F),surface_pressure (hPa),wind_speed_10m (mp/h)\n",
+        "location_id,time,temperature_2m (°F),surface_pressure (hPa),wind_speed_10m (mp/h),"
+        "wind_direction_10m (°)\n",
         [
-            "0,2024-03-10T02:00,41.0,NaN,10.0",
-            "1,2024-03-10T02:00,77.0,1008.5,20.0",
+            "0,2024-03-10T02:00,41.0,NaN,10.0,45",
+            "1,2024-03-10T02:00,77.0,1008.5,20.0,360",
             "",
             "location_id,time,temperature_2m_max (°F)",
             "0,2024-03-10,50.0",
@@ -493,6 +494,7 @@ SAMPLES = {
             "station": ["towns-0", "towns-1"],
             "air_temperature": [5, 25],
             "station_pressure": [NAN, 1008.5],
+            "wind_direction": [45, 360],
             "wind_speed": [4.470, 8.941],
         },
         {"station": ["towns-0", "towns-1"], "latitude": [40.5, 19], "elevation": [NAN, 6]},

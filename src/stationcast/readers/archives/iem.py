@@ -1,41 +1,33 @@
 """Airport reports (ASOS and METAR) and station lists from the Iowa Environmental Mesonet."""
 
 import re
-from zoneinfo import ZoneInfo, available_timezones
+from datetime import tzinfo
 
 import pandas as pd
 
 from stationcast.errors import StationcastError
 from stationcast.readers.archives.cells import Cells, column_names, first_header, head_text, read_cells
-from stationcast.readers.archives.tidy import (
-    INCH_OF_MERCURY,
-    KNOT,
-    MILE_PER_HOUR,
-    Reader,
-    from_fahrenheit,
-    report_table,
-    station_table,
-)
+from stationcast.readers.archives.tidy import Reader, converted, report_table, station_table
 from stationcast.readers.source import Reading, ReadOptions, Source
+from stationcast.readers.tables.zones import find_zone, to_utc
 
 HEADER = r'"?station"?[,;\t](station_name[,;\t])?(lat,lon,)?"?valid\b'
 STATION_ID = r"[0-9A-Z_-]+"
 MISSING = ("M", "null")
 # Where a download has a variable in two units, the first stands.
 VARIABLES = {
-    "tmpf": "air_temperature",
-    "tmpc": "air_temperature",
-    "dwpf": "dew_point",
-    "dwpc": "dew_point",
-    "relh": "relative_humidity",
-    "drct": "wind_direction",
-    "sknt": "wind_speed",
-    "sped": "wind_speed",
-    "alti": "altimeter_setting",
-    "mslp": "sea_level_pressure",
-    "pres1": "station_pressure",
+    "tmpf": ("air_temperature", "degF"),
+    "tmpc": ("air_temperature", "degC"),
+    "dwpf": ("dew_point", "degF"),
+    "dwpc": ("dew_point", "degC"),
+    "relh": ("relative_humidity", "%"),
+    "drct": ("wind_direction", "degree"),
+    "sknt": ("wind_speed", "kt"),
+    "sped": ("wind_speed", "mph"),
+    "alti": ("altimeter_setting", "inHg"),
+    "mslp": ("sea_level_pressure", "hPa"),
+    "pres1": ("station_pressure", "inHg"),
 }
-FACTORS = {"sknt": KNOT, "sped": MILE_PER_HOUR, "alti": INCH_OF_MERCURY, "pres1": INCH_OF_MERCURY}
 PLACES = {"lat": "latitude", "lon": "longitude", "elevation": "elevation", "elev": "elevation"}
 
 
@@ -52,10 +44,9 @@ def read_reports(source: Source, options: ReadOptions) -> Reading:
         source, lambda name: name in columns or name.startswith("valid"), header=HEADER, comment="#DEBUG"
     )
     values: dict[str, pd.Series] = {}
-    for column, variable in VARIABLES.items():
+    for column, (variable, unit) in VARIABLES.items():
         if column in cells and variable not in values:
-            value = cells.numbers(column, *MISSING) * FACTORS.get(column, 1)
-            values[variable] = from_fahrenheit(value) if column in ("tmpf", "dwpf") else value
+            values[variable] = converted(cells.numbers(column, *MISSING), unit, variable)
     if "wind_direction" in values:  # north is 360
         values["wind_direction"] = values["wind_direction"].replace(0, float("nan"))
     station = cells.text("station", STATION_ID)
@@ -88,11 +79,11 @@ def _utc_times(cells: Cells, station: pd.Series, options: ReadOptions) -> tuple[
     )
 
 
-def _zone(label: str, name: str) -> ZoneInfo:
-    known = {zone.lower(): zone for zone in available_timezones()}
-    if name.lower() not in known:
+def _zone(label: str, name: str) -> tzinfo:
+    zone = find_zone(name)
+    if zone is None:
         raise StationcastError(f"{label}: the time zone {name!r} is not known. Download the file in UTC.")
-    return ZoneInfo(known[name.lower()])
+    return zone
 
 
 def _metar_stamps(cells: Cells) -> pd.Series:
@@ -113,22 +104,16 @@ def _agree(time: pd.Series, stamps: pd.Series) -> bool:
 
 
 def _from_zone(
-    cells: Cells, column: str, clock: pd.Series, station: pd.Series, stamps: pd.Series, zone: ZoneInfo
+    cells: Cells, column: str, clock: pd.Series, station: pd.Series, stamps: pd.Series, zone: tzinfo
 ) -> pd.Series:
-    early, late = (
-        clock.dt.tz_localize(zone, ambiguous=summer, nonexistent="NaT").dt.tz_convert(None)
-        for summer in (True, False)
-    )
-    cells.refuse(early.isna(), column, f"a time that exists in {zone}")
-    repeated = clock[early != late]
-    if len(clock) and clock.iloc[0] > clock.iloc[-1]:
-        repeated = repeated.iloc[::-1]
-    # In the repeated hour a report's own stamp decides; failing that, the point where the clock steps back.
-    nights = [station[repeated.index], repeated.dt.date]
-    stepped_back = (repeated.groupby(nights).diff() <= pd.Timedelta(0)).groupby(nights)
-    by_order = early.mask(stepped_back.cummax().reindex(clock.index, fill_value=False), late)
-    by_order = by_order.where(stepped_back.transform("any").reindex(clock.index, fill_value=True))
-    return by_order.mask(_as_stamp(early) == stamps, early).mask(_as_stamp(late) == stamps, late)
+    utc, skipped = to_utc(clock.to_numpy(), zone, pd.factorize(station)[0])
+    cells.refuse(pd.Series(skipped, index=clock.index), column, f"a time that exists in {zone}")
+    time = pd.Series(utc, index=clock.index)
+    # In the hour that repeats, a report's own stamp is better evidence than the order of the rows.
+    for summer in (True, False):
+        candidate = clock.dt.tz_localize(zone, ambiguous=summer).dt.tz_convert(None)
+        time = time.mask(_as_stamp(candidate) == stamps, candidate)
+    return time
 
 
 def read_list(source: Source, options: ReadOptions) -> Reading:

@@ -2,8 +2,8 @@
 
 from stationcast.readers.archives.cells import first_header, read_cells
 from stationcast.readers.archives.tidy import (
-    KILOMETRE_PER_HOUR,
     Reader,
+    converted,
     nothing_to_use,
     report_table,
     station_table,
@@ -46,7 +46,7 @@ def read_reports(source: Source, options: ReadOptions) -> Reading:
     cells = read_cells(source, {station, time, *VARIABLES, *WIND_IN_KILOMETRES}, encoding="cp1252")
     values = cells.variables(VARIABLES, "-")
     if "wind_speed" not in values and (column := cells.first_of(*WIND_IN_KILOMETRES)):
-        values["wind_speed"] = cells.numbers(column, "-") * KILOMETRE_PER_HOUR
+        values["wind_speed"] = converted(cells.numbers(column, "-"), "km/h", "wind_speed")
     if not values:
         return nothing_to_use(source.label)
     times = cells.times(time, "%d.%m.%Y %H:%M", "%Y%m%d%H%M")

@@ -1,10 +1,7 @@
 """Open-Meteo downloads, as CSV or JSON, for one location or several."""
 
 import re
-from collections.abc import Callable, Mapping
-from functools import partial
 from itertools import pairwise
-from operator import mul
 
 import pandas as pd
 
@@ -20,39 +17,19 @@ from stationcast.readers.archives.cells import (
     split_cells,
 )
 from stationcast.readers.archives.records import load_json, record_cells
-from stationcast.readers.archives.tidy import (
-    KILOMETRE_PER_HOUR,
-    KNOT,
-    MILE_PER_HOUR,
-    Reader,
-    from_fahrenheit,
-    nothing_to_use,
-    report_table,
-    station_table,
-)
+from stationcast.readers.archives.tidy import Reader, converted, nothing_to_use, report_table, station_table
 from stationcast.readers.source import Reading, ReadOptions, Source
+from stationcast.readers.units import find_conversion
 
-Conversions = Mapping[str, Callable[[pd.Series], pd.Series]]
-
-
-def _scaled(factors: Mapping[str, float]) -> Conversions:
-    return {unit: partial(mul, factor) for unit, factor in factors.items()}
-
-
-# Units as `plain` leaves them, without the degree sign.
-TEMPERATURE = {**_scaled({"c": 1}), "f": from_fahrenheit}
-SPEED = _scaled(
-    {"m/s": 1, "km/h": KILOMETRE_PER_HOUR, "kn": KNOT, "mp/h": MILE_PER_HOUR, "mph": MILE_PER_HOUR}
-)
 # Names without their underscores, which older downloads place differently.
-VARIABLES: dict[str, tuple[str, Conversions]] = {
-    "temperature2m": ("air_temperature", TEMPERATURE),
-    "dewpoint2m": ("dew_point", TEMPERATURE),
-    "relativehumidity2m": ("relative_humidity", _scaled({"%": 1})),
-    "surfacepressure": ("station_pressure", _scaled({"hpa": 1})),
-    "pressuremsl": ("sea_level_pressure", _scaled({"hpa": 1})),
-    "windspeed10m": ("wind_speed", SPEED),
-    "winddirection10m": ("wind_direction", _scaled({"": 1})),
+VARIABLES = {
+    "temperature2m": "air_temperature",
+    "dewpoint2m": "dew_point",
+    "relativehumidity2m": "relative_humidity",
+    "surfacepressure": "station_pressure",
+    "pressuremsl": "sea_level_pressure",
+    "windspeed10m": "wind_speed",
+    "winddirection10m": "wind_direction",
 }
 PLACES = ("latitude", "longitude", "elevation")
 MISSING = ("NaN", "null")
@@ -163,12 +140,13 @@ def _values(table: Cells) -> dict[str, pd.Series]:
         name, _, unit = column.removesuffix(")").partition(" (")
         if name.replace("_", "") not in VARIABLES or unit == "undefined":  # the model lacks the variable
             continue
-        variable, conversions = VARIABLES[name.replace("_", "")]
-        if unit not in conversions:
+        variable = VARIABLES[name.replace("_", "")]
+        unit = unit or "°"  # plain names have lost this sign
+        if find_conversion(unit, variable) is None:
             raise StationcastError(
                 f"{table.label}: the unit {unit!r} of {name} is not known. Download it in default units."
             )
-        values[variable] = conversions[unit](table.numbers(column, *MISSING))
+        values[variable] = converted(table.numbers(column, *MISSING), unit, variable)
     return values
 
 

@@ -5,18 +5,14 @@ from collections.abc import Callable, Mapping
 import pandas as pd
 
 from stationcast.readers.source import Reading, ReadOptions, Source
+from stationcast.readers.units import to_our_units
 from stationcast.variables import OBSERVED
 
 Reader = Callable[[Source, ReadOptions], Reading]
 
-KNOT = 1852 / 3600  # m/s
-MILE_PER_HOUR = 0.44704  # m/s
-KILOMETRE_PER_HOUR = 1 / 3.6  # m/s
-INCH_OF_MERCURY = 33.86389  # hPa
 
-
-def from_fahrenheit(degrees: pd.Series) -> pd.Series:
-    return (degrees - 32) / 1.8
+def converted(values: pd.Series, unit: str, variable: str) -> pd.Series:
+    return pd.Series(to_our_units(values, unit, variable), index=values.index)
 
 
 def report_table(time: pd.Series, station: pd.Series | str, values: Mapping[str, pd.Series]) -> pd.DataFrame:
