@@ -219,11 +219,13 @@ class Batch(_Remembering):
         hours = self.past(width)
         return self._nwp.at(hours, hours, cells=1)[..., 0, :]
 
-    def silenced(self, hours: np.ndarray | int) -> Self:
+    def silenced(self, hours: np.ndarray | int | None) -> Self:
         """The batch without the latest `hours` (one number, or per station, or `[B, N]`) of observations.
 
         Up to 24 hours can be withheld, or `ALWAYS` for a station that has never reported.
         """
+        if hours is None:
+            return self
         silent = np.broadcast_to(hours, (len(self), len(self.sites)))
         if ((silent > 24) & (silent != ALWAYS)).any():
             raise ValueError("only the latest 24 hours, or all of them, can be withheld")

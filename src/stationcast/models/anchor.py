@@ -182,6 +182,14 @@ class Anchored:
         """How far the latest observations lay from the anchor, scaled; NaN where unknown."""
         return np.clip((self.errors - self.past_bias * self.corrected) / self.anchor.scale, -8, 8)
 
+    def forecast(self, departure: np.ndarray) -> np.ndarray:
+        """The reverse of `target`."""
+        return self.value + self.anchor.scale * np.where(np.isnan(self.reference), 0, departure)
+
+    def target(self, truth: np.ndarray) -> np.ndarray:
+        """The scaled departure to learn. Without NWP the anchor is another kind of guess, so it is NaN."""
+        return (truth - self.reference - self.bias * self.corrected) / self.anchor.scale
+
     def or_usual(self, forecast: np.ndarray) -> np.ndarray:
         """Where NWP left the forecast missing: the climatology, shifted by the latest anomaly."""
         if not np.isnan(forecast).any():

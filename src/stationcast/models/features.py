@@ -1,6 +1,6 @@
 """The predictors of a departure from the anchor, shared by the ridge, the trees and the networks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -18,7 +18,7 @@ SHARED = -1
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """`[B, 1 or H, N, P]`, zero where unknown."""
+    """`[B, 1 or H, N, P]`, NaN where unknown."""
 
     values: np.ndarray
     names: tuple[str, ...]
@@ -35,9 +35,12 @@ class Features:
         values = np.empty((*shape, len(names)), dtype=np.float32)
         first = 0
         for block in blocks.values():
-            values[..., first : first + block.shape[-1]] = masked.fill(block)
+            values[..., first : first + block.shape[-1]] = block
             first += block.shape[-1]
         return cls(values, names, np.array(variable))
+
+    def standardised(self, moments: np.ndarray) -> Self:
+        return replace(self, values=masked.standardise(self.values, moments))
 
     def __getitem__(self, name: str) -> np.ndarray:
         first = self.names.index(name)
@@ -162,6 +165,4 @@ def _nwp(anchored: Anchored) -> tuple[dict[str, np.ndarray], dict[str, np.ndarra
         f"extra {name}": changes[name][..., variables:]
         for name in ("from yesterday", "from now", "nearby hours")
     }
-    # An absent extra field is given as its recent mean where there is one, since zero may be far from usual.
-    extras = masked.fill(now, masked.mean(past, axis=1, keepdims=True))[..., variables:]
-    return own, shared | {"extra": extras}
+    return own, shared | {"extra": now[..., variables:]}

@@ -4,6 +4,9 @@ import numpy as np
 
 Axes = int | tuple[int, ...]
 
+# Beyond this many deviations a predictor is an outlier, and would only swamp the rest.
+LARGEST_PREDICTOR = 8
+
 
 def fill(values: np.ndarray, default: np.ndarray | float = 0.0) -> np.ndarray:
     return np.where(np.isnan(values), default, values)
@@ -26,6 +29,21 @@ def deviation(values: np.ndarray, axis: Axes) -> np.ndarray:
     """A standard deviation that is safe to divide by: one where there is no spread."""
     spread = np.sqrt(mean((values - mean(values, axis, keepdims=True)) ** 2, axis))
     return np.where(spread > 1e-4, spread, 1).astype(np.float32)
+
+
+def moments(values: np.ndarray) -> np.ndarray:
+    """The mean and deviation of each column of `[..., P]`, stacked."""
+    axes = tuple(range(values.ndim - 1))
+    values = values.astype(float)
+    return np.stack([fill(mean(values, axes)), deviation(values, axes)]).astype(np.float32)
+
+
+def standardise(values: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    """Predictors on a common scale, with their mean in place of what is missing."""
+    scaled = values - moments[0]
+    scaled /= moments[1]
+    scaled[np.isnan(scaled)] = 0
+    return np.clip(scaled, -LARGEST_PREDICTOR, LARGEST_PREDICTOR, out=scaled)
 
 
 def carry_forward(values: np.ndarray) -> np.ndarray:

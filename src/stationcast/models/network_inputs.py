@@ -17,9 +17,6 @@ from stationcast.models.storage import load_arrays, save_arrays
 from stationcast.training.data import Training, thin
 from stationcast.training.network import Inputs, Shape
 
-# Beyond this many deviations an anchored input is an outlier, and would only swamp the rest.
-LARGEST_INPUT = 8
-
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
@@ -37,11 +34,7 @@ class Encoding:
         sample = encoding._anchored_inputs(
             replay.batch(thin(training.issues, max(8, 2000 // len(replay.sites))))
         )
-        moments = {}
-        for name, values in sample.items():
-            axes = tuple(range(values.ndim - 1))
-            moments[name] = np.stack([masked.fill(masked.mean(values, axes)), masked.deviation(values, axes)])
-        return replace(encoding, moments=moments)
+        return replace(encoding, moments={name: masked.moments(values) for name, values in sample.items()})
 
     def shape(self, history: int, horizon: int) -> Shape:
         sites = self.anchor.climate.sites
@@ -63,6 +56,11 @@ class Encoding:
             return self.anchor.at(batch).value, self.anchor.scale
         return self.anchor.climate.mean, self.anchor.climate.deviation
 
+    def target(self, batch: Batch, truth: np.ndarray) -> np.ndarray:
+        if self.anchored:
+            return self.anchor.at(batch).target(truth)
+        return (truth - self.anchor.climate.mean) / self.anchor.climate.deviation
+
     def inputs(self, batch: Batch) -> Inputs:
         history, mask, guidance, past, future = self._anchored(batch) if self.anchored else self._plain(batch)
         hours = np.concatenate([batch.past(batch.task.history), batch.valid], axis=1)
@@ -72,10 +70,8 @@ class Encoding:
 
     def _anchored(self, batch: Batch) -> tuple[np.ndarray, ...]:
         departures = self.anchor.at(batch).departures[:, -batch.task.history :]
-        scaled = {}
-        for name, values in self._anchored_inputs(batch).items():
-            mean, deviation = self.moments[name]
-            scaled[name] = np.clip(masked.fill((values - mean) / deviation), -LARGEST_INPUT, LARGEST_INPUT)
+        inputs = self._anchored_inputs(batch)
+        scaled = {name: masked.standardise(values, self.moments[name]) for name, values in inputs.items()}
         return (
             masked.fill(departures),
             ~np.isnan(departures),
@@ -145,5 +141,5 @@ class Encoding:
 
 def _calendar(hours: np.ndarray) -> np.ndarray:
     times = pd.DatetimeIndex(to_times(hours.ravel()))
-    parts = (times.hour, times.dayofweek, times.day - 1, times.dayofyear - 1, times.month - 1)
+    parts = (times.hour, times.day_of_week, times.day - 1, times.day_of_year - 1, times.month - 1)
     return np.stack(parts, axis=-1).astype(np.int64).reshape(*hours.shape, len(parts))

@@ -17,7 +17,7 @@ from stationcast.models.network_inputs import Encoding
 from stationcast.models.storage import load_json, save_json
 from stationcast.training import devices
 from stationcast.training.checkpoints import Record, portable
-from stationcast.training.data import Training, thin
+from stationcast.training.data import Training, outages, thin
 from stationcast.training.loop import Course, Example, make_lesson, train
 from stationcast.training.network import Inputs, Network
 
@@ -135,13 +135,8 @@ class NeuralModel(Model):
         return replace(arranged, **dict(zip(("coordinates", "degrees", "station"), places, strict=True)))
 
     def _example(self, training: Training, issues: np.ndarray, silent: np.ndarray | None = None) -> Example:
-        batch = training.replay.batch(issues)
-        batch = self._seen(batch if silent is None else batch.silenced(silent))
-        offset, scale = self.encoding.standardisation(batch)
-        target = (training.replay.truth(issues) - offset) / scale
-        if self.options.anchor:
-            # Where the NWP is missing the anchor is another kind of guess, with errors on another scale.
-            target[np.isnan(self.encoding.anchor.at(batch).reference)] = np.nan
+        batch = self._seen(training.replay.batch(issues).silenced(silent))
+        target = self.encoding.target(batch, training.replay.truth(issues))
         return self.encoding.inputs(batch), torch.from_numpy(target)
 
     def _course(self, network: Network, training: Training, weights: int) -> Course:
@@ -198,12 +193,3 @@ class NeuralModel(Model):
             return lambda: (self._example(training, part) for part in parts)
         kept = [self._example(training, part) for part in parts]
         return lambda: iter(kept)
-
-
-def outages(random: np.random.Generator, issues: int, stations: int, share: float) -> np.ndarray | None:
-    """Hours of silence to impose, so that a model learns what to do when reports stop."""
-    if not share:
-        return None
-    hours = np.minimum(random.integers(1, 40, (issues, 1)), 24)
-    whole_network = random.random((issues, 1)) < share / 2
-    return hours * (whole_network | (random.random((issues, stations)) < share / 2))

@@ -76,3 +76,12 @@ def thin(issues: np.ndarray, most: int) -> np.ndarray:
     while step > 1 and np.gcd(step, 24) > 1:
         step += 1
     return issues[:: max(step, 1)]
+
+
+def outages(random: np.random.Generator, issues: int, stations: int, share: float) -> np.ndarray | None:
+    """Hours of silence `[B, N]` to impose, so that a model learns what to do when reports stop."""
+    if not share:
+        return None
+    hours = np.minimum(random.integers(1, 40, (issues, 1)), 24)
+    whole_network = random.random((issues, 1)) < share / 2
+    return hours * (whole_network | (random.random((issues, stations)) < share / 2))
