@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from stationcast.cli.data import convert, prepare
 from stationcast.cli.simulate import simulate
 from stationcast.errors import StationcastError
 
@@ -17,6 +18,8 @@ app = typer.Typer(
     callback=lambda: None,
 )
 app.command()(simulate)
+app.command()(convert)
+app.command()(prepare)
 
 
 class _StandardError(logging.Handler):

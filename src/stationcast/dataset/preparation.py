@@ -1,0 +1,39 @@
+"""How a dataset was prepared, so that a forecast can treat new files in the same way."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Self
+
+from stationcast.readers.source import ReadOptions
+
+NWP_DELAY_HOURS = 6
+
+
+@dataclass(frozen=True)
+class Preparation:
+    known_ahead: int | None = None  # only for NWP that has valid times alone
+    nwp_delay: int = NWP_DELAY_HOURS
+    options: ReadOptions = field(default_factory=ReadOptions)
+    # The other ids that files may use for a station: "icao" or "wmo_id" -> station -> id.
+    identifiers: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+
+    def options_with(self, given: ReadOptions | None) -> ReadOptions:
+        """The remembered read options, overridden by those given now. Bad files are skipped only if asked now."""
+        given, kept = given or ReadOptions(), self.options
+        return ReadOptions(
+            columns={**kept.columns, **given.columns},
+            units={**kept.units, **given.units},
+            time_zone=given.time_zone or kept.time_zone,
+            day_first=kept.day_first if given.day_first is None else given.day_first,
+            skip_bad_files=given.skip_bad_files,
+        )
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), sort_keys=True)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """Raises ValueError, TypeError or KeyError if the text is damaged."""
+        fields = json.loads(text)
+        return cls(**fields | {"options": ReadOptions(**fields["options"])})

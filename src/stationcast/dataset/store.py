@@ -1,0 +1,117 @@
+"""The dataset on disk: a Zarr store that plain xarray opens."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import xarray as xr
+
+from stationcast import outputs
+from stationcast.dataset.preparation import Preparation
+from stationcast.errors import StationcastError
+
+FORMAT_VERSION = 1
+KIND = "dataset"
+SOURCES = "sources"  # the folder, inside the store, of what appending needs
+CHUNKS = {"time": 2048, "nwp_time": 1024, "forecast_reference_time": 32, "station": 128}
+BLOSC_HEADER_BYTES = 16  # the last four hold the length of the whole chunk
+
+
+def open_dataset(dataset: str | os.PathLike[str] | xr.Dataset) -> xr.Dataset:
+    """A prepared dataset. Values stay on disk until they are used."""
+    if isinstance(dataset, xr.Dataset):
+        return _checked(dataset, "The dataset")
+    path = Path(dataset)
+    if not path.exists():
+        raise StationcastError(f"{path} does not exist. Make it with `stationcast prepare`.")
+    if not (path / ".zmetadata").is_file() and not (path / "zarr.json").is_file():
+        if (path / outputs.MANIFEST).is_file() and (path / SOURCES).is_dir():
+            raise damaged(path, "its index is missing")
+        raise _not_a_dataset(path)
+    try:
+        opened = _checked(xr.open_zarr(path, chunks=None, decode_timedelta=False), str(path))
+        _check_files(path)
+        # Zarr hands text over in NumPy's newest string type, which much of pandas and netCDF do not take.
+        text = [name for name, coordinate in opened.coords.items() if coordinate.dtype.kind == "T"]
+        opened = opened.assign_coords(
+            {name: ("station", opened[name].to_numpy().astype(object)) for name in text}
+        )
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
+        raise damaged(path, str(error)) from error
+    return opened
+
+
+def write_dataset(dataset: xr.Dataset, out: str | os.PathLike[str]) -> None:
+    """Store a dataset that is in memory."""
+    with new_store(Path(out)) as draft:
+        write_part(dataset, draft)
+
+
+@contextmanager
+def new_store(out: Path) -> Iterator[Path]:
+    """Yield a folder for `write_part`, which replaces `out` once the block has succeeded."""
+    with outputs.whole_folder(out, KIND) as draft:
+        yield draft
+
+
+def write_part(part: xr.Dataset, folder: Path) -> None:
+    """Add variables to a store. The attributes of the last part written are the store's."""
+    from numcodecs import Blosc
+
+    part = part.drop_encoding()
+    encoding = {
+        name: {
+            "chunks": [max(1, min(size, CHUNKS.get(str(dim), size))) for dim, size in variable.sizes.items()],
+            "compressors": [Blosc("lz4")],
+        }
+        for name, variable in part.variables.items()
+    }
+    # Zarr's format 2, because only there are text arrays and the single index file part of the standard.
+    part.to_zarr(folder, mode="a", zarr_format=2, consolidated=True, encoding=encoding)
+
+
+def damaged(path: Path, cause: str) -> StationcastError:
+    return StationcastError(
+        f"{path} is damaged ({cause}). Copy it again, or run `stationcast prepare` again."
+    )
+
+
+def _not_a_dataset(label: object) -> StationcastError:
+    return StationcastError(f"{label} is not a stationcast dataset. Make one with `stationcast prepare`.")
+
+
+def _checked(dataset: xr.Dataset, label: str) -> xr.Dataset:
+    version = dataset.attrs.get("format_version")
+    if (
+        version is None
+        or "preparation" not in dataset.attrs
+        or not {"time", "station"} <= set(dataset.coords)
+    ):
+        raise _not_a_dataset(label)
+    if version != FORMAT_VERSION:
+        raise StationcastError(
+            f"{label} has format version {version}, and this stationcast reads version {FORMAT_VERSION}. "
+            "Install a newer stationcast, or run `stationcast prepare` again."
+        )
+    Preparation.from_json(dataset.attrs["preparation"])
+    return dataset
+
+
+def _check_files(path: Path) -> None:
+    """Zarr reads a lost chunk as missing values, and meets a short one only when it is used."""
+    manifest = path / outputs.MANIFEST
+    if not manifest.is_file():
+        return
+    for name in json.loads(manifest.read_text(encoding="utf-8"))["files"]:
+        file = path / name
+        if name.startswith(f"{SOURCES}/"):
+            continue
+        if not file.is_file():
+            raise damaged(path, f"{name} is missing")
+        if not file.name.startswith("."):
+            with file.open("rb") as chunk:
+                length = int.from_bytes(chunk.read(BLOSC_HEADER_BYTES)[-4:], "little")
+            if not BLOSC_HEADER_BYTES <= length == file.stat().st_size:
+                raise damaged(path, f"{name} is cut short or overwritten")

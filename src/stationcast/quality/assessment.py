@@ -1,0 +1,77 @@
+"""How complete and trustworthy each station is, before any filling, and the tier that this earns it."""
+
+import numpy as np
+import pandas as pd
+
+from stationcast.quality.cleaning import Cleaned
+from stationcast.quality.verdicts import NEVER
+from stationcast.variables import TARGETS
+
+TIERS = ("core", "regional", "extension")
+MONTHLY_QUANTILES = (10, 50, 90)
+
+
+class Assessment:
+    """Gathers the targets one at a time. Coverage is the share of the dataset's hours with an accepted value."""
+
+    def __init__(self, stations: pd.Index, hours: pd.DatetimeIndex) -> None:
+        self._stations = stations
+        self._month_starts = np.unique(hours.year * 12 + hours.month, return_index=True)[1]
+        self._targets_present = np.zeros((len(stations), len(hours)), np.int8)
+        self._coverage: dict[str, np.ndarray] = {}
+        self._gaps: list[list[np.ndarray]] = [[] for _ in stations]
+        self._accepted, self._measured, self._unused = np.zeros((3, len(stations)))
+
+    def add(self, cleaned: Cleaned) -> None:
+        if cleaned.name not in TARGETS:
+            return
+        measured = ~np.isnan(cleaned.series.measured)
+        accepted = measured & (cleaned.series.rejected_after == NEVER)
+        self._targets_present += accepted
+        self._coverage[f"coverage_{cleaned.name}"] = accepted.mean(axis=1)
+        self._accepted += accepted.sum(axis=1)
+        self._measured += measured.sum(axis=1)
+        for station, count in cleaned.aligned.hours_unused.items():
+            self._unused[station] += count
+        for gaps, row in zip(self._gaps, accepted, strict=True):
+            gaps.append(_absences(row)[1:-1])
+
+    def table(self) -> pd.DataFrame:
+        """One row per station."""
+        table = pd.DataFrame(self._coverage, index=self._stations)
+        table["coverage_minimum"], table["coverage_mean"] = table.min(axis=1), table.mean(axis=1)
+        lengths = np.diff(self._month_starts, append=self._targets_present.shape[1]) * len(self._coverage)
+        monthly = [
+            np.add.reduceat(row, self._month_starts, dtype=int) / lengths for row in self._targets_present
+        ]
+        for percent in MONTHLY_QUANTILES:
+            table[f"monthly_coverage_q{percent}"] = np.percentile(monthly, percent, axis=1)
+
+        gaps = [pooled[pooled > 0] for pooled in map(np.concatenate, self._gaps)]
+        table["gap_count"] = [len(lengths) for lengths in gaps]
+        table[["gap_hours_q50", "gap_hours_q90"]] = [
+            np.percentile(lengths, [50, 90]) if len(lengths) else np.zeros(2) for lengths in gaps
+        ]
+        table["longest_outage_hours"] = [_absences(row > 0).max() for row in self._targets_present]
+        with np.errstate(invalid="ignore"):
+            table["pass_rate"] = self._accepted / self._measured
+            table["alignment_rate"] = self._measured / (self._measured + self._unused)
+        table["tier"] = assign_tiers(table)
+        return table
+
+
+def assign_tiers(table: pd.DataFrame) -> np.ndarray:
+    """The first tier whose demands each station meets."""
+    core = (
+        (table["coverage_minimum"] >= 0.85)
+        & (table["monthly_coverage_q10"] >= 0.5)
+        & (table["longest_outage_hours"] <= 60 * 24)
+        & (table["pass_rate"] >= 0.95)
+    )
+    regional = (table["coverage_minimum"] >= 0.5) & (table["pass_rate"] >= 0.9)
+    return np.select([core, regional], TIERS[:2], TIERS[2])
+
+
+def _absences(present: np.ndarray) -> np.ndarray:
+    """The hours absent before the first value, between each two, and after the last."""
+    return np.diff(np.flatnonzero(present), prepend=-1, append=len(present)) - 1

@@ -1,0 +1,99 @@
+"""All the tests of one variable, in the order in which they run."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stationcast.quality.alignment import Aligned
+from stationcast.quality.excursions import JUMPS, allowed_change, reject_excursions
+from stationcast.quality.neighbours import FEWEST_NEIGHBOURS, Network
+from stationcast.quality.stuck import reject_stuck
+from stationcast.quality.verdicts import MEMORY_HOURS, NEVER, Series, Verdict
+from stationcast.variables import LIMITS
+
+HUMIDITY_OVERSHOOT = 103.0  # a sound hygrometer may read this in fog
+DEW_POINT_EXCESS = 0.6  # rounding can put the dew point this far above the temperature
+WITNESSES_ASKED = 20
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The weather that explains odd readings, as `[station, hour]` masks."""
+
+    foggy: np.ndarray
+    stormy: np.ndarray
+
+
+def within_limits(values: np.ndarray, variable: str) -> np.ndarray:
+    """`values`, with NaN for those that are physically impossible."""
+    low, high = LIMITS[variable]
+    return np.where((values >= low) & (values <= high), values, np.float32("nan"))
+
+
+def check(
+    aligned: Aligned,
+    variable: str,
+    network: Network,
+    conditions: Conditions,
+    temperature: Series | None = None,
+) -> Series:
+    """Test an aligned variable, taking over its arrays. The dew point is held against `temperature`."""
+    if variable == "relative_humidity":
+        for values in (aligned.measured, aligned.early):
+            values[(values > 100) & (values <= HUMIDITY_OVERSHOOT)] = 100
+    series, sound = _check_values(aligned, variable, temperature)
+    reported = ~np.isnan(sound)
+    for index in np.flatnonzero(reported.any(axis=1)).tolist():
+        station = series.station(index)
+        reject_stuck(station, sound[index], variable, conditions.foggy[index])
+        if variable in JUMPS:
+            around = network.around(index)
+            reject_excursions(station, sound, index, around, variable, conditions.stormy[index])
+            alone = reported[around[:WITNESSES_ASKED]].sum(axis=0) < FEWEST_NEIGHBOURS
+            station.verdict[alone & (station.verdict == Verdict.PASSED)] = Verdict.NOT_TESTED
+        _hold_back(station, sound[index], variable)
+    return series
+
+
+def _check_values(aligned: Aligned, variable: str, temperature: Series | None) -> tuple[Series, np.ndarray]:
+    """The tests that need no other hour, and the values that pass them."""
+    measured, on_time = aligned.measured, aligned.early
+    on_time[:] = within_limits(on_time, variable)
+    sound = within_limits(measured, variable)
+    verdict = np.where(np.isnan(measured), np.int8(Verdict.NO_REPORT), np.int8(Verdict.PASSED))
+    if temperature is not None:
+        verdict[sound > within_limits(temperature.measured, "air_temperature") + DEW_POINT_EXCESS] = (
+            Verdict.DEW_POINT
+        )
+        on_time[on_time > temperature.on_time + DEW_POINT_EXCESS] = np.nan
+    verdict[np.isnan(sound) & ~np.isnan(measured)] = Verdict.RANGE
+    for station, hour, _, _ in aligned.conflicts:
+        verdict[station, hour] = Verdict.CONFLICT
+    rejected = verdict >= Verdict.RANGE
+    sound[rejected] = np.nan
+    return Series(measured, on_time, verdict, np.where(rejected, np.int16(0), np.int16(NEVER))), sound
+
+
+def _hold_back(series: Series, sound: np.ndarray, variable: str) -> None:
+    """Keep a suspect newest value from the forecast issued at its own hour. It may yet be accepted."""
+    delay = series.rejected_after
+    now, last = _with_previous(series.on_time, ~np.isnan(sound))
+    change = np.abs(series.on_time[now] - sound[last])
+    condemned = (delay[last] != NEVER) & (delay[last] <= now - last)
+    same_fault = change == 0
+    if variable in JUMPS:
+        same_fault |= (series.verdict[last] != Verdict.STUCK) & (change < JUMPS[variable].step * 0.8)
+    series.on_time[now[condemned & same_fault]] = np.nan
+
+    if variable in JUMPS:
+        now, last = _with_previous(series.on_time, ~np.isnan(sound) & (delay != 1))
+        jumped = np.abs(series.on_time[now] - sound[last]) >= allowed_change(variable, now - last)
+        series.on_time[now[jumped]] = np.nan
+
+
+def _with_previous(on_time: np.ndarray, eligible: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The hours that have a punctual value and a recent eligible hour before them, and that hour."""
+    hours = np.arange(len(on_time))
+    previous = np.maximum.accumulate(np.where(eligible, hours, -2 * MEMORY_HOURS))[:-1]
+    now = 1 + np.flatnonzero(~np.isnan(on_time[1:]) & (hours[1:] - previous <= MEMORY_HOURS))
+    return now, previous[now - 1]

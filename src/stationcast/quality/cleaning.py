@@ -1,0 +1,132 @@
+"""Reports to clean hourly series, one variable at a time so that few are in memory at once."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import maximum_filter1d
+
+from stationcast.quality.alignment import Aligned, Reports
+from stationcast.quality.checks import Conditions, check, within_limits
+from stationcast.quality.derived import add_altimeter, add_humidity, refill_humidity
+from stationcast.quality.gaps import MAX_GAP_HOURS, Filled, Origin, fill
+from stationcast.quality.neighbours import Network
+from stationcast.quality.stuck import SATURATED
+from stationcast.quality.verdicts import NEVER, Series, Verdict
+
+GALE = 17.0
+GALE_HOURS = 7
+FOG_DEPRESSION = 1.0
+
+# A variable comes after those that its tests or its derivation need.
+ORDER = (
+    "air_temperature",
+    "dew_point",
+    "relative_humidity",
+    "wind_speed",
+    "wind_direction",
+    "station_pressure",
+    "sea_level_pressure",
+)
+
+Reanalysis = Callable[[str], np.ndarray | None]  # a variable's name to its `[station, hour]` values
+
+
+@dataclass
+class Cleaned:
+    """One variable, from its reports to its filled series."""
+
+    name: str
+    series: Series
+    filled: Filled
+    aligned: Aligned
+
+    def flags(self, stations: pd.Index, hours: pd.DatetimeIndex) -> pd.DataFrame:
+        """Each rejected value; for a conflict, both of the values reported."""
+        verdict = self.series.verdict
+        station, hour = np.nonzero((self.series.rejected_after != NEVER) & (verdict != Verdict.CONFLICT))
+        value = self.series.measured[station, hour]
+        conflicts = np.array(self.aligned.conflicts).reshape(-1, 4)
+        station = np.concatenate([station, conflicts[:, 0].astype(int).repeat(2)])
+        hour = np.concatenate([hour, conflicts[:, 1].astype(int).repeat(2)])
+        names = [member.name.lower() for member in Verdict]
+        return pd.DataFrame(
+            {
+                "time": hours[hour],
+                "station": stations[station],
+                "variable": self.name,
+                "value": np.concatenate([value, conflicts[:, 2:].ravel()], dtype=np.float32),
+                "test": pd.Categorical.from_codes(verdict[station, hour], names),
+            }
+        )
+
+
+def variables_in(reports: pd.DataFrame, stations: pd.DataFrame) -> list[str]:
+    """The variables that `stations` report or that can be derived for them."""
+
+    def reported(name: str, by: pd.Series) -> bool:
+        return name in reports and bool((reports[name].notna() & by).any())
+
+    ours = reports["station"].isin(stations["station"])
+    found = {name for name in ORDER if reported(name, ours)}
+    if {"air_temperature", "dew_point"} <= found:
+        found.add("relative_humidity")
+    if reported(
+        "altimeter_setting", reports["station"].isin(stations["station"][stations["elevation"].notna()])
+    ):
+        found.add("station_pressure")
+    return [name for name in ORDER if name in found]
+
+
+def clean(
+    reports: Reports,
+    stations: pd.DataFrame,
+    variables: Collection[str],
+    max_gap: int = MAX_GAP_HOURS,
+    reanalysis: Reanalysis = lambda name: None,
+) -> Iterator[Cleaned]:
+    """Align, test, derive and fill each of `variables`. `stations` has a row for each on the axis."""
+    network = Network(stations["latitude"], stations["longitude"])
+    conditions = _conditions(reports)
+    parents: dict[str, Cleaned] = {}
+    calm = None
+    for name in (name for name in ORDER if name in variables):
+        aligned = reports.align(name)
+        if name == "station_pressure" and "altimeter_setting" in reports.table:
+            elevation = stations["elevation"].to_numpy(float)
+            aligned.counts["derived"] = add_altimeter(aligned, reports.align("altimeter_setting"), elevation)
+        air, dew = parents.get("air_temperature"), parents.get("dew_point")
+        series = check(
+            aligned, name, network, conditions, air.series if air and name == "dew_point" else None
+        )
+
+        if air and dew:  # only humidity comes after both
+            aligned.counts["derived"] = add_humidity(series, air.series, dew.series)
+        filled = fill(series, max_gap, reanalysis(name), circular=name == "wind_direction")
+        if air and dew:
+            refill_humidity(filled, air.filled, dew.filled)
+        if name == "wind_speed":
+            calm = filled.values == 0
+        if name == "wind_direction" and calm is not None:
+            filled.values[calm] = np.nan
+            filled.origin[calm] = np.where(
+                series.rejected_after[calm] == NEVER, Origin.MISSING, Origin.REJECTED
+            )
+
+        cleaned = Cleaned(name, series, filled, aligned)
+        parents = {**parents, name: cleaned} if name in ("air_temperature", "dew_point") else {}
+        yield cleaned
+        del aligned, series, filled, cleaned, air, dew
+
+
+def _conditions(reports: Reports) -> Conditions:
+    foggy = reports.align("relative_humidity").measured >= SATURATED
+    if "dew_point" in reports.table:
+        depression = within_limits(reports.align("air_temperature").measured, "air_temperature")
+        depression -= reports.align("dew_point").measured
+        foggy |= np.abs(depression) <= FOG_DEPRESSION
+    gale = within_limits(reports.align("wind_speed").measured, "wind_speed") >= GALE
+    # The origin turns the centred window into one that ends at each hour.
+    stormy = maximum_filter1d(gale, GALE_HOURS, axis=1, mode="constant", origin=GALE_HOURS // 2)
+    return Conditions(foggy, stormy)

@@ -1,0 +1,73 @@
+"""A sensor that repeats one value for longer than weather does."""
+
+import numpy as np
+
+from stationcast.quality.verdicts import MEMORY_HOURS, Series, Verdict, trailing_sum
+
+# Hours without change that condemn a sensor which seldom repeats itself.
+STUCK_HOURS = {
+    "air_temperature": 12,
+    "station_pressure": 12,
+    "sea_level_pressure": 12,
+    "dew_point": 18,
+    "relative_humidity": 18,
+    "wind_speed": 18,
+    "wind_direction": 18,
+}
+MOST_PATIENCE = 4  # times as long for coarse sensors, unknown sensors, and temperatures in fog
+CHANCE = 1e-9  # of so long a run, were each repeat as likely as the station's recent ones
+CALM = 0.5
+SATURATED = 95.0
+CALM_OR_FOG_HOURS = 20 * 24
+LONGEST_BREAK_HOURS = 24
+SPARSEST_HOURS = 3  # a repeat counts for at most this long, whatever the wait for it
+
+
+def reject_stuck(series: Series, values: np.ndarray, variable: str, foggy: np.ndarray) -> None:
+    """Reject one station's runs of equal `values`, each from its start, once it has lasted too long."""
+    hours = np.flatnonzero(~np.isnan(values))
+    if len(hours) < 2:
+        return
+    level = values[hours]
+    wait = np.diff(hours, prepend=hours[0])
+    repeat = np.concatenate([[False], level[1:] == level[:-1]]) & (wait <= LONGEST_BREAK_HOURS)
+    start = np.maximum.accumulate(np.where(repeat, 0, np.arange(len(hours))))
+
+    weight = np.minimum(wait, SPARSEST_HOURS) * repeat.astype(float)
+    if variable in ("air_temperature", "dew_point"):
+        weight[foggy[hours]] /= MOST_PATIENCE
+    elapsed = np.cumsum(weight)
+    lasted = 1 + elapsed - elapsed[start]
+    if lasted.max() < STUCK_HOURS[variable]:
+        return
+
+    resting = _at_rest(level, variable)
+    needed = np.where(resting, CALM_OR_FOG_HOURS, _patience(hours, wait, repeat, resting, variable)[start])
+    too_long = lasted >= needed
+    for first in np.unique(start[too_long]):
+        run = slice(first, np.searchsorted(start, first, side="right"))
+        proved = hours[run][too_long[run]][0]
+        series.reject(hours[run], Verdict.STUCK, np.maximum(hours[run], proved) + 1)
+
+
+def _at_rest(level: np.ndarray, variable: str) -> np.ndarray:
+    """Calm and saturation are where a sound sensor does stay."""
+    if variable == "wind_speed":
+        return level <= CALM
+    if variable == "relative_humidity":
+        return level >= SATURATED
+    return np.zeros(len(level), bool)
+
+
+def _patience(
+    hours: np.ndarray, wait: np.ndarray, repeat: np.ndarray, resting: np.ndarray, variable: str
+) -> np.ndarray:
+    """The hours that a run starting at each value must last, given how often the station repeats itself."""
+    # Only a run's first repeat counts, so that a stuck spell does not excuse the next one.
+    chance_to_repeat = ~np.concatenate([[True], repeat[:-1]]) & ~resting
+    chances = trailing_sum(hours, chance_to_repeat, MEMORY_HOURS)
+    repeats = trailing_sum(hours, chance_to_repeat & repeat, MEMORY_HOURS)
+    spacing = trailing_sum(hours, chance_to_repeat * np.minimum(wait, SPARSEST_HOURS), MEMORY_HOURS)
+    rate = (repeats + 1) / (chances + 1.01)
+    by_chance = np.log(CHANCE) / np.log(rate) * (spacing + 1) / (chances + 1)
+    return np.clip(by_chance, STUCK_HOURS[variable], MOST_PATIENCE * STUCK_HOURS[variable])

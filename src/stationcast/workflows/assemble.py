@@ -1,0 +1,84 @@
+"""The reading and cleaning of `prepare`, in memory, for the recent files of a forecast."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+import xarray as xr
+
+from stationcast.dataset import layout
+from stationcast.dataset import nwp as guidance_rules
+from stationcast.dataset.preparation import Preparation
+from stationcast.dataset.sources import Ledger, compact
+from stationcast.errors import StationcastError
+from stationcast.progress import log
+from stationcast.quality.alignment import Reports
+from stationcast.quality.cleaning import clean, variables_in
+from stationcast.quality.period import check_for_strays, hourly, last_hour
+from stationcast.readers.inputs import Inputs, read_observations
+from stationcast.readers.source import ReadOptions
+from stationcast.workflows.gather import add_guidance
+from stationcast.workflows.selection import identify, label, rename, some, station_ids
+
+RECENT = pd.Timedelta(days=90)
+
+
+def assemble_recent(
+    observations: Inputs,
+    nwp: Inputs | None,
+    stations: pd.DataFrame,
+    preparation: Preparation,
+    *,
+    until: pd.Timestamp | None,
+    targets: Sequence[str],
+    cells: int,
+    options: ReadOptions | None = None,
+) -> xr.Dataset:
+    """A dataset of the 90 days to `until`, from the reports stamped by then, for exactly `stations`.
+
+    Without `until` it ends at the newest report's hour, and all the reports for that hour are on time.
+    """
+    options, name = preparation.options_with(options), label(observations, "--observations")
+    reading = read_observations(observations, options)
+    if reading.reports is None:
+        raise StationcastError(f"{name} holds no weather reports. Give observation files.")
+    reports, notes = compact(reading.reports), reading.notes
+
+    aliases = {key: stations["station"].map(ids) for key, ids in preparation.identifiers.items()}
+    ids = station_ids(reports)
+    stations, names = identify(ids, reading.stations, stations.assign(**aliases))
+    if ids and not names:
+        raise StationcastError(
+            f"{name} has reports from {some(ids)}, but none from the stations to be forecast: "
+            f"{some(stations['station'])}. Give their files, or name other stations with --stations."
+        )
+    reports = rename(reports[reports["station"].isin(names)], names)
+    if until is None:
+        end = _newest_hour(reports, name)
+    else:
+        end, reports = until.floor("h"), reports[reports["time"] <= until]
+    hours = hourly(end - RECENT, end)
+
+    guidance, outside = add_guidance(None, nwp, stations, options, cells, Ledger(), "", notes)
+    if guidance is not None:
+        latest, _ = guidance_rules.near_period(guidance, end, end)
+        if not latest.sizes[guidance_rules.time_axis(latest)]:
+            guidance_rules.check_overlap(guidance, hours, label(nwp, "--nwp"))
+        guidance = latest
+    for note in dict.fromkeys([*notes, *outside.values()]):
+        log.info("%s", note)
+
+    dataset = layout.frame_part(hours, stations, guidance, preparation)
+    indexed = Reports(reports, pd.Index(stations["station"]), hours, last_hour_complete=until is None)
+    for cleaned in clean(indexed, stations, {*targets, *variables_in(reports, stations)}):
+        dataset.update(layout.observed_part(cleaned))
+    return dataset
+
+
+def _newest_hour(reports: pd.DataFrame, name: str) -> pd.Timestamp:
+    if reports.empty:
+        raise StationcastError(f"{name} has no values to tell the issue time by. Give it with --at.")
+    # Only a stray at the newest end matters: it would become the issue time.
+    check_for_strays(
+        reports[reports["time"] >= reports["time"].median()], name, "give the issue time with --at"
+    )
+    return last_hour(reports)

@@ -1,0 +1,86 @@
+"""What is read from files, before any quality control, as one table."""
+
+import os
+
+import pandas as pd
+import xarray as xr
+
+from stationcast.errors import StationcastError
+from stationcast.progress import log
+from stationcast.readers.inputs import (
+    Inputs,
+    holds_guidance,
+    match_station_ids,
+    read_guidance,
+    read_observations,
+    read_stations,
+)
+from stationcast.readers.source import ReadOptions
+from stationcast.workflows.selection import count, label, some, station_ids
+from stationcast.workflows.tables_out import check_table_target, write_table
+
+KIND = "conversion"
+RUN = "forecast_reference_time"
+
+
+def convert(
+    inputs: Inputs,
+    *,
+    stations: Inputs | None = None,
+    options: ReadOptions | None = None,
+    out: str | os.PathLike[str] | None = None,
+) -> pd.DataFrame:
+    """Reports at their own times or, for NWP, the nearest cell to each of `stations`; in our names and units.
+
+    `stations` also selects. With `out` the table is written as CSV or Parquet.
+    """
+    if out is not None:
+        check_table_target(out, KIND)
+    options = options or ReadOptions()
+    listed = None if stations is None else read_stations(stations, options)
+    if holds_guidance(inputs, options):
+        guidance = read_guidance(inputs, listed, options, cells=1)
+        assert guidance is not None  # only skipping can leave nothing
+        table, notes = _nearest_cell(guidance), guidance.attrs["notes"]
+    else:
+        table, notes = _reports(inputs, listed, options)
+    if out is not None:
+        write_table(table, out, KIND)
+    for line in [
+        f"Read {count(len(table), 'row')} for {count(table['station'].nunique(), 'station')}.",
+        *notes,
+    ]:
+        log.info("%s", line)
+    return table
+
+
+def _reports(
+    inputs: Inputs, listed: pd.DataFrame | None, options: ReadOptions
+) -> tuple[pd.DataFrame, list[str]]:
+    reading = read_observations(inputs, options)
+    reports = reading.reports
+    assert reports is not None  # only skipping can leave nothing
+    if listed is not None:
+        ids = station_ids(reports)
+        names = match_station_ids(ids, listed)
+        if not names:
+            raise StationcastError(
+                f"{label(inputs, 'PATH')} has reports from {some(ids)}, but the station list has none of them. "
+                "Give --stations a list with the same ids, or leave it out."
+            )
+        if unlisted := [name for name in ids if name not in names]:
+            reading.notes.append(
+                f"Left out {count(len(unlisted), 'station')} not in the list: {some(unlisted)}."
+            )
+        reports = reports.assign(station=reports["station"].map(names)).dropna(subset="station")
+    return reports.sort_values(["station", "time"], kind="stable", ignore_index=True), reading.notes
+
+
+def _nearest_cell(guidance: xr.Dataset) -> pd.DataFrame:
+    """Rows without any value are left out. NWP that has only valid times has no run and no lead."""
+    nearest = guidance.isel(cell=0).reset_coords(drop=True)
+    axes = [RUN, "lead_hours", "station"] if RUN in nearest.dims else ["time", "station"]
+    table = nearest.to_dataframe(axes).dropna(how="all").reset_index()
+    if RUN in table:
+        table.insert(2, "time", table[RUN] + pd.to_timedelta(table["lead_hours"], unit="h"))
+    return table.astype({"station": "str"})

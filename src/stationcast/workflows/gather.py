@@ -1,0 +1,137 @@
+"""The reading half of `prepare`: new files join what the dataset was made from, and a selection is made."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from stationcast.dataset import nwp as guidance_rules
+from stationcast.dataset.sources import Ledger, Sources
+from stationcast.errors import StationcastError
+from stationcast.quality.period import check_for_strays
+from stationcast.readers.inputs import Inputs, read_guidance
+from stationcast.readers.source import ReadOptions
+from stationcast.workflows.selection import Box, count, identify, is_catalogue, rename, some, station_ids
+
+
+@dataclass
+class Chosen:
+    reports: pd.DataFrame  # under the ids of `stations`
+    stations: pd.DataFrame
+    silent: pd.Series  # for each row of `stations`, whether it has no reports
+
+    def keep(self, wanted: pd.Series | np.ndarray) -> None:
+        self.stations, self.silent = (
+            part[wanted].reset_index(drop=True) for part in (self.stations, self.silent)
+        )
+
+
+def choose(sources: Sources, label: str, with_nwp: bool, notes: list[str]) -> Chosen:
+    """The stations and reports that the list, the box and the period admit. The rest leave `sources`."""
+    settings, reports = sources.settings, sources.reports
+    if reports is None or reports.empty:
+        raise StationcastError(f"{label} holds no weather reports. Give observation files.")
+    for option, outside in (("since", reports["time"].lt), ("until", reports["time"].gt)):
+        if settings.get(option) and (dropped := outside(pd.Timestamp(settings[option]))).any():
+            notes.append(f"Left out {count(dropped.sum(), 'report')} beyond --{option} {settings[option]}.")
+            reports = reports[~dropped.loc[reports.index]]
+    if reports.empty:
+        raise StationcastError(f"{label} has no reports between --since and --until. Widen the period.")
+
+    ids = station_ids(reports)
+    stations, names = identify(ids, sources.described, sources.listed)
+    if not names:
+        raise StationcastError(
+            f"{label} has reports from {some(ids)}, but the station list has none of them: its ids are "
+            f"{some(stations['station'])}. Give --stations a list with the same ids."
+        )
+    if unlisted := [name for name in ids if name not in names]:
+        notes.append(f"Left out {count(len(unlisted), 'station')} not in the station list: {some(unlisted)}.")
+    stations = stations.sort_values("station", ignore_index=True)
+    chosen = Chosen(reports, stations, ~stations["station"].isin(names.values()))
+    if settings.get("bbox"):
+        _keep_inside(chosen, Box(*settings["bbox"]), label, notes)
+    _drop_silent(chosen, with_nwp, notes)
+
+    kept = set(chosen.stations["station"])
+    wanted = reports["station"].isin([name for name, station in names.items() if station in kept])
+    sources.reports = reports if wanted.all() else reports[wanted]
+    chosen.reports = rename(sources.reports, names)
+    check_for_strays(chosen.reports, label, "leave it out with --since or --until")
+    return chosen
+
+
+def _keep_inside(chosen: Chosen, box: Box, label: str, notes: list[str]) -> None:
+    inside = box.holds(chosen.stations)
+    if not (inside & ~chosen.silent).any():
+        raise StationcastError(
+            f"{label}: no station with reports is known to lie inside --bbox. It is WEST,SOUTH,EAST,NORTH, "
+            "and needs coordinates, from the files or from --stations."
+        )
+    if outside := chosen.stations["station"][~inside & ~chosen.silent].tolist():
+        notes.append(f"Left out {count(len(outside), 'station')} not placed inside --bbox: {some(outside)}.")
+    chosen.keep(inside)
+
+
+def _drop_silent(chosen: Chosen, with_nwp: bool, notes: list[str]) -> None:
+    silent = chosen.stations["station"][chosen.silent].tolist()
+    if silent and (not with_nwp or is_catalogue(len(silent), len(chosen.stations) - len(silent))):
+        notes.append(f"Left out {count(len(silent), 'listed station')} without reports: {some(silent)}.")
+        chosen.keep(~chosen.silent)
+
+
+def add_guidance(
+    stored: xr.Dataset | None,
+    inputs: Inputs | None,
+    stations: pd.DataFrame,
+    options: ReadOptions,
+    cells: int,
+    ledger: Ledger,
+    label: str,
+    notes: list[str],
+) -> tuple[xr.Dataset | None, dict[str, str]]:
+    """The stored guidance and the new, for `stations`; and why the new grids do not serve some of them."""
+    added = [] if stored is None else sorted(set(stations["station"]) - set(stored["station"].to_numpy()))
+    if added:
+        notes.append(
+            f"Stations new to the dataset get gridded or NWP values only from files given now: {some(added)}."
+        )
+    new = None
+    if inputs is not None:
+        new = read_guidance(inputs, stations, options, cells, ledger.skipper(reread=bool(added)))
+    if stored is not None:
+        stored = guidance_rules.for_stations(stored, stations["station"])
+    if new is None:
+        return stored, {}
+    outside = new.attrs.get("outside", {})
+    notes += [note for note in new.attrs.get("notes", []) if note not in outside.values()]
+    new, removed = guidance_rules.remove_impossible(guidance_rules.for_stations(new, stations["station"]))
+    notes += removed
+    return (new if stored is None else guidance_rules.join(stored, new, label)), outside
+
+
+def settle_coverage(
+    chosen: Chosen, guidance: xr.Dataset, outside: dict[str, str], label: str, notes: list[str]
+) -> xr.Dataset:
+    """Refuse reporting stations that lie outside the grid, and drop silent ones that the NWP does not serve."""
+    ids, covered = chosen.stations["station"], guidance_rules.covered(guidance)
+    if beyond := [name for name in ids[~chosen.silent & ~covered] if name in outside]:
+        others = f" So it is with {some(beyond[1:])}." if beyond[1:] else ""
+        raise StationcastError(
+            f"{outside[beyond[0]]}{others} Put the coordinates right, or leave out such stations "
+            "with --stations or --bbox."
+        )
+    if not (covered & ~chosen.silent).any():
+        raise StationcastError(
+            f"{label} has no values for {some(ids[~chosen.silent])}. Check its station ids."
+        )
+    for which, words in (
+        (~chosen.silent & ~covered, "No NWP for {}"),
+        (chosen.silent & covered, "Kept {} without reports, to be forecast from NWP alone"),
+        (chosen.silent & ~covered, "Left out {} with neither reports nor NWP"),
+    ):
+        if which.any():
+            notes.append(f"{words.format(count(which.sum(), 'station'))}: {some(ids[which])}.")
+    chosen.keep(covered | ~chosen.silent)
+    return guidance_rules.for_stations(guidance, chosen.stations["station"])

@@ -1,0 +1,100 @@
+"""Which stations and reports go into a dataset."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from stationcast.dataset.layout import PLACE
+from stationcast.errors import StationcastError
+from stationcast.readers.inputs import Inputs, match_station_ids
+
+IDENTIFIERS = ("icao", "wmo_id")
+DESCRIPTION = (*PLACE, "name", *IDENTIFIERS, "wigos_id")
+SILENT_SITES_ALWAYS_KEPT = 10
+
+
+@dataclass(frozen=True)
+class Box:
+    """Degrees. A box whose west is east of its east crosses the date line."""
+
+    west: float
+    south: float
+    east: float
+    north: float
+
+    @classmethod
+    def parse(cls, bbox: str | Sequence[float]) -> "Box":
+        try:
+            box = cls(*map(float, bbox.split(",") if isinstance(bbox, str) else bbox))
+            if -90 <= box.south <= box.north <= 90 and -180 <= box.west <= 360 and -180 <= box.east <= 360:
+                return box
+        except (TypeError, ValueError):
+            pass
+        raise StationcastError(
+            f"--bbox {bbox} is not a box. Give WEST,SOUTH,EAST,NORTH in degrees: -5,42,8,51."
+        )
+
+    def holds(self, stations: pd.DataFrame) -> pd.Series:
+        width = self.east - self.west if self.east >= self.west else (self.east - self.west) % 360
+        eastward = (stations["longitude"] - self.west) % 360
+        return stations["latitude"].between(self.south, self.north) & (eastward <= width + 1e-9)
+
+
+def label(inputs: Inputs | None, option: str) -> str:
+    """How a message names what was given for an option."""
+    items = inputs if isinstance(inputs, list | tuple) else [inputs]
+    paths = [str(item) for item in items if isinstance(item, str | os.PathLike)]
+    return some(paths) if paths else f"The data given as {option}"
+
+
+def some(names: Iterable[str], most: int = 3) -> str:
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def station_ids(reports: pd.DataFrame) -> list[str]:
+    return sorted(reports["station"].unique())
+
+
+def identify(
+    ids: Sequence[str], described: pd.DataFrame | None, listed: pd.DataFrame | None
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """A table of stations, and which of them each id in the reports means.
+
+    The stations are those listed, in order, or else those that report. The list's word counts before the files'.
+    """
+    if listed is None:
+        listed, names = pd.DataFrame({"station": pd.Series(ids, dtype="str")}), {name: name for name in ids}
+    else:
+        names = match_station_ids(ids, listed)
+    table = listed.set_index("station")
+    if described is not None:
+        said = described.drop(columns="station").groupby(described["station"].map(names)).first()
+        table = table.combine_first(said).reindex(table.index)
+    known = [name for name in DESCRIPTION if name in PLACE or (name in table and table[name].notna().any())]
+    table = table.reindex(columns=known).astype(dict.fromkeys(PLACE, float))
+    return table.rename_axis("station").reset_index(), names
+
+
+def rename(reports: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
+    """The reports under the stations' own ids. Several ids may mean one station."""
+    ids = reports["station"].cat
+    codes, stations = pd.factorize(ids.categories.map(lambda name: names.get(name, name)))
+    return reports.assign(station=pd.Categorical.from_codes(codes.astype(np.int32)[ids.codes], stations))
+
+
+def identifiers(stations: pd.DataFrame) -> dict[str, dict[str, str]]:
+    table = stations.set_index("station")
+    return {name: table[name].dropna().astype(str).to_dict() for name in IDENTIFIERS if name in table}
+
+
+def is_catalogue(silent: int, reporting: int) -> bool:
+    """Whether a list names so many stations without reports that it is a catalogue, not the user's sites."""
+    return silent > max(reporting, SILENT_SITES_ALWAYS_KEPT)
