@@ -23,6 +23,7 @@ _SPREAD_TYPES = ("es", "ses", "taes")
 _OTHER_STATISTICS = ("ep", "efi", "efic", "sot", "cs", "ea", "ef", "pb", "pd")
 # ERA5, ERA5-Land, ERA-Interim and the regional reanalyses store some fields as short forecasts.
 _REANALYSIS_CLASSES = ("ea", "e5", "l5", "ei", "rr")
+_ALONG_GRID = 8  # flag table 3.3; ecCodes has no key for this bit on polar stereographic grids
 _PLANES = ("lambert", "polar_stereographic")
 
 
@@ -36,7 +37,7 @@ def read_grib(source: Source, finder: CellFinder, left_out: LeftOut) -> Iterator
         raise StationcastError(
             f"{source.label} is truncated: it ends inside a GRIB message. Download it again."
         ) from None
-    except (eccodes.CodesInternalError, ValueError, OverflowError, IndexError) as error:
+    except (eccodes.CodesInternalError, ValueError, TypeError, OverflowError, IndexError) as error:
         raise StationcastError(
             f"{source.label} is a damaged GRIB file ({error}). Download it again."
         ) from None
@@ -86,7 +87,9 @@ def _field(message: int, label: str, finder: CellFinder, left_out: LeftOut) -> F
         if quantity == "relative_humidity" and not ((everywhere > 1.5) & (everywhere != _MISSING)).any():
             unit = "fraction"
         values = convert(values, unit, quantity, f"{label}: the field for {time:%Y-%m-%d %H:%M}")
-    along_grid = quantity in ("u", "v") and bool(key(message, "uvRelativeToGrid"))
+    along_grid = quantity in ("u", "v") and bool(
+        (key(message, "resolutionAndComponentFlags") or 0) & _ALONG_GRID
+    )
     return Field(
         "elevation" if quantity == "geopotential" else quantity, run, time, member, cells, values, along_grid
     )

@@ -85,7 +85,7 @@ def _duration(lead: xr.DataArray) -> xr.Variable:
 
 def _stated_run(dataset: xr.Dataset, valid: xr.DataArray) -> xr.Variable | None:
     """The start of the run, where a producer gives it in an attribute."""
-    if valid.attrs.get("reference_time_type") in (2, 3):  # wgrib2: forecasts from one start
+    if valid.attrs.get("reference_time_type") == 3:  # wgrib2: forecasts from one start
         start = pd.Timestamp(valid.attrs["reference_time"], unit="s")
     elif "min_time" in dataset.attrs and "met" in str(dataset.attrs.get("institution", "")).lower():
         start = pd.Timestamp(dataset.attrs["min_time"]).tz_localize(None)  # MET Norway

@@ -85,11 +85,14 @@ def identify(name: str, variable: xr.DataArray) -> list[tuple[str, bool, xr.Data
     )
     if "wind_gust" not in (quantity, by_height.get(None)) and _is_statistic(name, variable):
         return []
+    on_pressure = any(_is_pressure(level) for level in variable.coords.values())
+    if quantity in ("elevation", "geopotential") and (on_pressure or variable.ndim == 0):
+        return []
     if quantity:
         return [(quantity, True, variable)]
     if None in by_height:
         return [(by_height[None], False, variable)]
-    if not by_height or any(_is_pressure(level) for level in variable.coords.values()):
+    if not by_height or on_pressure:
         return []
 
     for level in variable.coords.values():
