@@ -55,8 +55,8 @@ def check_options(options: ReadOptions) -> None:
             raise StationcastError(f"--unit {name}={unit}: {error}") from None
     if options.time_zone and not find_zone(options.time_zone):
         raise StationcastError(
-            f"--time-zone {options.time_zone} is unknown or ambiguous. Give a name such as Europe/Vienna or, for "
-            "a clock that ignores daylight saving, an offset such as UTC+01:00."
+            f"--time-zone {options.time_zone} is unknown or ambiguous. Give a name such as Europe/Vienna "
+            "or, for a clock that ignores daylight saving, an offset such as UTC+01:00."
         )
 
 
@@ -68,7 +68,7 @@ def gather(
     *,
     guidance: bool = False,
 ) -> list[str] | None:
-    """Call `take` with each file's label and content. Returns notes, or None if `skip` left nothing to read."""
+    """Call `take` with each file's label and content. Returns notes, or None if `skip` left nothing."""
     check_options(options)
     columns = {role: header for role, header in options.columns.items() if not role.startswith(NWP_PREFIX)}
     if guidance:

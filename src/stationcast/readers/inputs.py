@@ -14,7 +14,7 @@ from stationcast.progress import log
 from stationcast.readers.gathering import Content, Inputs, Skip, condense, gather, name_of
 from stationcast.readers.grids import CellExtractor
 from stationcast.readers.source import Reading, ReadOptions, Source
-from stationcast.readers.station_ids import match_station_ids
+from stationcast.readers.station_ids import match_station_ids, unify_spellings
 from stationcast.readers.tables.cube import to_cube
 from stationcast.readers.tables.forecasts import RUN, add_humidity, has_runs, read_point_forecasts
 from stationcast.readers.tables.reports import REPORTED, has_weather, holds_several_stations, read_reports
@@ -57,9 +57,7 @@ def read_observations(inputs: Inputs, options: ReadOptions = _DEFAULTS, skip: Sk
 
     def take(label: str, content: Content) -> None:
         if isinstance(content, Source | xr.Dataset):
-            raise StationcastError(
-                f"{label} is a grid, not station reports. Give it with --nwp or --reanalysis."
-            )
+            raise StationcastError(f"{label} is a grid, not reports. Give it with --nwp or --reanalysis.")
         readings.extend(
             [content] if isinstance(content, Reading) else [read_table(table) for table in content]
         )
@@ -74,11 +72,19 @@ def read_observations(inputs: Inputs, options: ReadOptions = _DEFAULTS, skip: Sk
     _check_file_names(reports, {name for name, files in named_by_file.items() if files > 1})
     described = [reading.stations for reading in readings if reading.stations is not None]
     stations = one_per_station(pd.concat([*described, reports[["station"]].drop_duplicates()]))
+    if usual := unify_spellings(reports, stations["station"]):
+        notes += [f"Station '{rare}' was taken for '{name}'." for rare, name in sorted(usual.items())]
+        reports = reports.replace({"station": usual})
+        stations = one_per_station(stations.replace({"station": usual}))
     return Reading(reports, stations, notes)
 
 
 def _is_station_list(table: Table) -> bool:
-    return not has_weather(table) and (table.has(*POSITION) or not has_times(table))
+    if has_weather(table) or not (column := id_column(table)):
+        return False
+    if not table.has(*POSITION):
+        return not has_times(table) and all(column.role for column in table.columns)
+    return not has_times(table) or table[column].is_unique
 
 
 def _join_reports(parts: list[pd.DataFrame]) -> pd.DataFrame:
@@ -94,8 +100,8 @@ def _check_file_names(reports: pd.DataFrame, shared: set[str]) -> None:
     for name, rows in reports[reports["station"].isin(shared)].groupby("station"):
         if holds_several_stations(rows):
             raise StationcastError(
-                f"Several files or sheets are called '{name}' and have no station column, yet they give other "
-                "values for the same times. Name each after its station, or add a station column."
+                f"Several files or sheets are called '{name}' and have no station column, yet they give "
+                "other values for the same times. Name each after its station, or add a station column."
             )
 
 
@@ -155,15 +161,13 @@ def read_guidance(
             points.extend([] if content.reports is None else [(label, _as_forecasts(content.reports))])
             notes.extend(content.notes)
         else:
-            tables = [table for table in content if has_runs(table)] or content
-            usable = [t for t in tables if not t.cells.empty and (has_runs(t) or not _is_station_list(t))]
-            points.extend([(table.label, read_point_forecasts(table)) for table in usable])
-            notes.extend(note for table in usable for note in table.notes)
-            notes.extend(
-                f"{t.label}: left out, as it holds no forecasts."
-                for t in content
-                if not any(t is u for u in usable)
-            )
+            by_run = any(map(has_runs, content))
+            for table in content:
+                if table.cells.empty or not (has_runs(table) if by_run else not _is_station_list(table)):
+                    notes.append(f"{table.label}: left out, as it holds no forecasts.")
+                else:
+                    points.append((table.label, read_point_forecasts(table)))
+                    notes.extend(table.notes)
 
     remarks = gather(inputs, options, take, skip, guidance=True)
     if remarks is None:
@@ -176,7 +180,8 @@ def read_guidance(
         guidance = _join_points(points, stations, name_of(inputs))
     else:
         raise StationcastError(
-            f"{name_of(inputs)} holds no forecasts. A table needs rows of {RUN}, lead_hours, station and variables."
+            f"{name_of(inputs)} holds no forecasts. A table needs rows of {RUN}, lead_hours, station and "
+            "variables."
         )
     return guidance.assign_attrs(notes=[*condense([*notes, *remarks]), *guidance.attrs["notes"]])
 
@@ -201,8 +206,9 @@ def _join_points(
     matches = match_station_ids(ids, ids if stations is None else stations)
     if not matches:
         raise StationcastError(
-            f"{label}: none of its stations ({', '.join(ids[:3])}) is among those wanted ({', '.join(axis[:3])}). "
-            "Use the same ids in every file; a table with no station column goes by its file name."
+            f"{label}: none of its stations ({', '.join(ids[:3])}) is among those wanted "
+            f"({', '.join(axis[:3])}). Use the same ids in every file; "
+            "a table with no station column goes by its file name."
         )
     parts = []
     while points:

@@ -9,7 +9,7 @@ import pandas as pd
 
 
 def _any_case(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def _as_spreadsheet_leaves_it(name: str) -> str:
@@ -65,3 +65,15 @@ def match_station_ids(ids: Iterable[str], listed: pd.DataFrame | Iterable[str]) 
             if not (padded and station in alike[_as_spreadsheet_leaves_it(name)]):
                 matches[name] = station
     return matches
+
+
+def unify_spellings(reports: pd.DataFrame, ids: Iterable[str]) -> dict[str, str]:
+    """Rarer spellings of an id -> the usual one, where they differ in letter case and never share a time."""
+    usual = {}
+    for spellings in _group(((name, name) for name in ids), _any_case).values():
+        if len(spellings) > 1:
+            rows = reports.loc[reports["station"].isin(spellings), ["time", "station"]].drop_duplicates()
+            if len(rows) and rows["time"].is_unique:
+                commonest = rows["station"].value_counts().index[0]
+                usual |= dict.fromkeys(spellings - {commonest}, commonest)
+    return usual

@@ -19,7 +19,7 @@ from typing import IO, Any
 from stationcast.errors import StationcastError
 from stationcast.readers.source import HEAD_BYTES, Source
 
-# Limits for each file on disk. Weather data shrinks 5 to 50 times, and seldom nests deeper than zip in tar.gz.
+# Limits for each file on disk. Weather data shrinks 5 to 50 times, and seldom nests three deep.
 MAX_UNPACKED_BYTES = 32 * 2**30
 MAX_EXPANSION = 200
 ALWAYS_ALLOWED_BYTES = 256 * 2**20

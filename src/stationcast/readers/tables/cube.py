@@ -22,8 +22,8 @@ def to_cube(rows: pd.DataFrame, stations: pd.Index, label: str) -> xr.Dataset:
     size = int(np.prod(shape, dtype=float))
     if size * len(names) > MAX_SPARSE_VALUES and size > MAX_GAPS_PER_ROW * len(rows):
         raise StationcastError(
-            f"{label}: {len(rows):,} rows are scattered over {' × '.join(map(str, shape[:-1]))} combinations of "
-            f"{', '.join(axes)} and station. Check those columns: stations should share their times."
+            f"{label}: {len(rows):,} rows are scattered over {size:,} combinations of {', '.join(axes)} and "
+            "station. Check those columns: stations should share their times."
         )
     place = np.ravel_multi_index((*codes, rows["station"].to_numpy()), shape[:-1])
     repeated = pd.Series(place).duplicated(keep=False).to_numpy()
@@ -52,7 +52,8 @@ def to_cube(rows: pd.DataFrame, stations: pd.Index, label: str) -> xr.Dataset:
         if len(conflicts) > MAX_CONFLICT_SHARE * len(rows):
             raise StationcastError(
                 f"{problem}. Keep one of each, or name the column that tells them apart: --column "
-                f"{RUN}=HEADER for runs, --column station=HEADER for stations, --column member=HEADER for members."
+                f"{RUN}=HEADER for runs, --column station=HEADER for stations, "
+                "--column member=HEADER for members."
             )
         notes.append(f"{problem}; the values that differ were left out.")
     if merged := repeated.sum() - len(np.unique(place[repeated])) - len(conflicts):

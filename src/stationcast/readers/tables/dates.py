@@ -28,7 +28,8 @@ _DATES = (
 )
 _WEEKDAY = r"(?:(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
 _STAMPS = [re.compile(rf"{_WEEKDAY}{date}(?:(?:[Tt_, ]*| at ){_CLOCK})?") for date in _DATES]
-_CLOCK_ALONE = re.compile(rf"(?:(?:1899-12-3[01]|1900-01-01|1970-01-01)[T ])?{_CLOCK}")
+_CLOCK_ALONE = re.compile(rf"(?:1899-12-3[01][T ])?{_CLOCK}")
+_END_OF_DAY = ("1900-01-01 00:00:00", "1 day, 0:00:00")  # how a workbook gives 24:00
 _NOT_A_TIME = "is not a date and time. Write it like 2024-03-31 14:00."
 
 
@@ -149,21 +150,20 @@ def _since_midnight(part: dict[str, str]) -> timedelta:
 
 def holds_clock(table: Table, column: Column) -> bool:
     """Whether a column holds times of day without dates."""
-    texts = [text for text in distinct(table[column].iloc[:100])[1] if text]
-    return bool(texts) and all(
-        re.fullmatch(r"\d{1,4}|0[.,]\d+|\d\d?[:.h ].{0,14}", text)
-        and not re.search(r"\d[-/.]\d+[-/.]\d|[A-Za-z]{3}.*\d{4}", text)
-        or re.match("1899-12-3|1900-01-01", text)
-        for text in texts
-    )
+    texts = [text for text in distinct(table[column].iloc[:100])[1] if text and text not in _END_OF_DAY]
+    if all(re.fullmatch(r"\d{5}([.,]\d+)?", text) for text in texts):
+        return False  # a spreadsheet's count of days
+    return all(_CLOCK_ALONE.fullmatch(text) or re.fullmatch(r"0[.,]\d+|\d\d?\.0", text) for text in texts)
 
 
 def read_clock(table: Table, column: Column) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Codes into a column's distinct times of day, those times, and the zone that each states."""
     codes, texts = distinct(table[column])
     texts = [re.sub(r"^(\d+)\.0$", r"\1", unicodedata.normalize("NFKC", text)) for text in texts]
-    if any(text.isdigit() and (len(text) > 2 or int(text) > 24) for text in texts):
-        texts = [text.zfill(4) if text.isdigit() else text for text in texts]  # 30 is 00:30 among 100, 130
+    texts = ["24:00" if text in _END_OF_DAY else text for text in texts]
+    digits = max((len(text) for text in texts if text.isdigit()), default=0)
+    # Among 100 and 130, 30 is half past midnight.
+    texts = [text.zfill(digits + digits % 2) if text.isdigit() else text for text in texts]
     of_day = all(re.fullmatch(r"0([.,]\d+)?", text) for text in texts)
     clocks, zones = [], []
     for code, text in enumerate(texts):

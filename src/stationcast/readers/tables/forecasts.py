@@ -43,7 +43,7 @@ def read_point_forecasts(table: Table) -> pd.DataFrame:
     if not has_weather(table) and not any(re.search(r"_q\d+$", name) for name in extras):
         raise table.lacks("a weather variable", NWP_PREFIX + "air_temperature")
     ids = read_ids(table, station_column(table))
-    keys = {"station": ids, **_read_axes(table, ids.codes)}
+    keys = {"station": ids, **_read_axes(table, ids.codes.astype(np.int64))}
     fields = read_weather(table, OBSERVED, guidance=True)
     add_humidity(fields, read_variable(table, "specific_humidity", guidance=True))
     fields |= {name: read_predictor(table, column) for name, column in extras.items() if name not in fields}
@@ -85,8 +85,8 @@ def _read_axes(table: Table, stations: np.ndarray) -> dict[str, np.ndarray]:
             ]
         elif not any(column.doubt < 0 for column in table.best("time")):
             raise table.error(
-                f"beside '{lead_column.header}', its time could be the start of the run or the valid time. Say "
-                f"which with --column {NWP_PREFIX}{RUN}=HEADER or --column {NWP_PREFIX}time=HEADER."
+                f"beside '{lead_column.header}', its time could be the start of the run or the valid time. "
+                f"Say which with --column {NWP_PREFIX}{RUN}=HEADER or --column {NWP_PREFIX}time=HEADER."
             )
         valid = read_times(table, stations * 2**16 + pd.factorize(lead)[0])
         return {RUN: valid - np.round(lead * 3600).astype("m8[s]"), LEAD: lead}

@@ -70,7 +70,8 @@ TIMES = ("time", "date", "hour", "forecast_reference_time")
 NWP_PREFIX = "nwp_"
 
 _FILLER = re.compile(
-    r"(?<![a-z0-9])(avg|average|mean|out|outdoor|outside|obs|observed|measured|nwp|fcst|at|(2|10) ?m)(?![a-z0-9/])",
+    r"(?<![a-z0-9])(avg|average|mean|out|outdoor|outside|obs|observed|measured|nwp|fcst|at|(2|10) ?m)"
+    r"(?![a-z0-9/])",
     re.IGNORECASE,
 )
 _ZONE_WORD = re.compile(

@@ -128,12 +128,13 @@ def _drop_rows_without_data(table: Table) -> None:
         return
     rows = table.cells[suspect]
     empty = np.logical_and.reduce([where_text(rows[column.position], is_missing) for column in table.columns])
+    if anchor.role == "station":
+        empty &= ~where_text(rows[anchor.position], str.isalpha)  # NA is an id like any other
     remark = where_text(rows[0], lambda text: re.match(r"#(?!\w+$|N/A)", text))
     header = where_text(rows[anchor.position], lambda text: text.lstrip("\ufeff") == anchor.header)
     for column in table.columns if header.any() else ():
-        moved = header & where_text(
-            rows[column.position], lambda text, own=column.header: text.lstrip("\ufeff") != own
-        )  # type: ignore[misc]
+        codes, texts = distinct(rows[column.position])
+        moved = header & np.array([text.lstrip("\ufeff") != column.header for text in texts])[codes]
         if moved.any():
             raise table.error(
                 f"line {rows.index[moved][0]} starts a table with other columns. Split the file."
@@ -179,6 +180,6 @@ def _widen(table: Table) -> Table:
         source = np.full(len(first), -1)
         source[row[codes == code]] = np.flatnonzero(codes == code)
         role = column.role if column.role in QUANTITIES else None
-        columns.append(replace(column, position=len(columns), role=role))
+        columns.append(replace(column, position=len(columns), role=role, doubt=column.doubt or 1))
         cells[columns[-1].position] = table[value].array.take(source, allow_fill=True)
     return replace(table, columns=columns, cells=cells)

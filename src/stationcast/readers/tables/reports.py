@@ -38,8 +38,8 @@ def read_reports(table: Table) -> Reading:
     reports = pd.DataFrame({"time": time, "station": ids, **read_weather(table, REPORTED)}, copy=False)
     if column is None and holds_several_stations(reports):
         raise table.error(
-            "many times come more than once with other values, as if it held several stations. Name the column "
-            "of stations with --column station=HEADER."
+            "many times come more than once with other values, as if it held several stations. Name the "
+            "column of stations with --column station=HEADER."
         )
     stations = one_per_station(describe_stations(table, ids))
     note_columns(table, [column for column in table.columns if column.role is None])

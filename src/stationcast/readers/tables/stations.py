@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stationcast.readers.tables.headers import Column
-from stationcast.readers.tables.table import Table, distinct, is_missing
+from stationcast.readers.tables.table import Table, distinct, is_missing, where_text
 from stationcast.readers.tables.values import read_variable
 
 POSITION = ("latitude", "longitude", "elevation", "model_elevation")
@@ -17,7 +17,7 @@ _BOUNDS = {"latitude": (-90, 90), "longitude": (-180, 360), "elevation": (-500, 
 
 def _plain_text(text: str) -> str:
     """Undo the apostrophe that keeps a spreadsheet from running text as a formula."""
-    return unicodedata.normalize("NFC", re.sub(r"^'(?='*[=+\-@\t\r])", "", text))
+    return unicodedata.normalize("NFC", re.sub(r"^'(?='*[=+\-@\t\r])", "", text).replace("\xa0", " "))
 
 
 def id_column(table: Table) -> Column | None:
@@ -83,6 +83,7 @@ def read_station_list(table: Table) -> pd.DataFrame:
     for role, partner in (("latitude", "longitude"), ("longitude", "latitude")):
         if table.has(partner) and not table.has(role):
             raise table.lacks(f"the {role}", role)
+    table.cells = table.cells[~where_text(table.cells[0], re.compile("(?i)(grand )?totals?:?").fullmatch)]
     stations = describe_stations(table, read_ids(table, column))
     position = stations.groupby("station", observed=True)[[role for role in POSITION if role in stations]]
     if table.has(*POSITION) and (moved := (position.transform("nunique") > 1).any(axis=1)).any():

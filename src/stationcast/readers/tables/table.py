@@ -11,15 +11,15 @@ from stationcast.errors import StationcastError
 from stationcast.readers.source import ReadOptions
 from stationcast.readers.tables.headers import Column
 
-MISSING_WORDS = frozenset(
-    "na n/a n.a. n.a nan -nan nat null none nil <na> missing m x ? . nd n.d. n/d k.a. unknown err error inf "
-    "-inf +inf infinity -infinity #n/a #na #nv #value! #div/0! #ref! #num! #name? #null! \\n".split()
-    + ["no data"]
+_MISSING = re.compile(
+    r"[-–—_=*/ ]*|n[./]?[ad]\.?|k\.a\.|-?nan|nat|null|none|nil|<na>|missing|no data|unknown|err(or)?"
+    r"|[mx?.]|\\n|[-+]?inf(inity)?|#(n/?a|nv|value!|div/0!|ref!|num!|name\?|null!)",
+    re.IGNORECASE,
 )
 
 
 def is_missing(text: str) -> bool:
-    return not text.strip("-–—_=*/ ") or text.lower() in MISSING_WORDS
+    return bool(_MISSING.fullmatch(text))
 
 
 def as_text(cell: object) -> str:

@@ -49,8 +49,8 @@ def read_times(table: Table, series: np.ndarray) -> np.ndarray:
             wall = wall + _whole_numbers(table, minute, 0, 59).astype("m8[m]")
     else:
         raise table.error(
-            f"'{date.header}' has dates but no time of day. Hourly or finer data is needed; if another column "
-            "has the time of day, name it with --column hour=HEADER."
+            f"'{date.header}' has dates but no time of day. Hourly or finer data is needed; if another "
+            "column has the time of day, name it with --column hour=HEADER."
         )
     return _place(table, date, date.unit or (clock.unit if clock else ""), wall, zones, series)
 
@@ -69,8 +69,8 @@ def read_reference_times(table: Table, column: Column) -> np.ndarray:
         and (wall.astype("M8[6h]") == wall).all()
     ):
         raise table.error(
-            f"the runs under '{column.header}' start at 00, 06, 12 or 18, as in UTC, but --time-zone would shift "
-            f"them. State their zone in the header, as in '{column.header} (UTC)'."
+            f"the runs under '{column.header}' start at 00, 06, 12 or 18, as in UTC, but --time-zone would "
+            f"shift them. State their zone in the header, as in '{column.header} (UTC)'."
         )
     return _place(table, column, column.unit, wall, zones, np.zeros(len(wall), dtype=np.int8))
 
@@ -150,13 +150,13 @@ def _place(
                 raise table.error_at(
                     column,
                     skipped,
-                    f"never happened in {zone}: the clocks went forward. If the logger keeps standard time all "
-                    "year, give its offset, as in --time-zone UTC+01:00.",
+                    f"never happened in {zone}: the clocks went forward. If the logger keeps standard "
+                    "time all year, give its offset, as in --time-zone UTC+01:00.",
                 )
     if unplaced := np.isnat(utc).sum():
         table.notes.append(
-            f"{table.label}: left out {unplaced:,} rows from the hour that comes twice when the clocks go back "
-            f"({wall[np.isnat(utc)][0].astype('M8[m]')}), because their order does not show which is meant."
+            f"{table.label}: left out {unplaced:,} rows from the hour that comes twice when the clocks go "
+            f"back ({wall[np.isnat(utc)][0].astype('M8[m]')}), as their order does not show which."
         )
     return utc
 
@@ -189,7 +189,7 @@ def _repeated_night(wall: np.ndarray, series: np.ndarray) -> str | None:
 
     codes, times = pd.factorize(pd.DatetimeIndex(wall))
     autumn = ((times.month == 10) & (times.day >= 25)) | (times.month.isin([4, 11]) & (times.day <= 7))
-    night = (autumn & (times.dayofweek == 6) & (times.hour >= 1) & (times.hour <= 3))[codes]
+    night = (autumn & (times.day_of_week == 6) & (times.hour >= 1) & (times.hour <= 3))[codes]
     repeated = repeats(night)
     if not repeated.any() or repeats(~night).any():
         return None

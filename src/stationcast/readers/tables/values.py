@@ -1,4 +1,4 @@
-"""Columns of measurements in our units: which unit applies, missing codes, and whether the result is credible."""
+"""Measurements in our units: which unit applies, missing codes, and whether the result is credible."""
 
 import re
 
@@ -30,6 +30,7 @@ _POSSIBLE = LIMITS | {
     "altimeter_setting": (860, 1090),
     "elevation": (-500, 8900),
     "model_elevation": (-500, 8900),
+    "lead_hours": (0, np.inf),
 }
 # Where the median of a column lies, anywhere on Earth.
 _CREDIBLE = {
@@ -47,12 +48,16 @@ _OURS = Conversion(1)
 def read_variable(table: Table, role: str, *, guidance: bool = False) -> np.ndarray | None:
     """A variable in our unit, or None if the table lacks it. It may be spread over a column per unit."""
     claims = table.best(role)
-    if len({find_conversion(column.unit, role) for column in claims}) < len(claims):
-        claims = [column] if (column := table.column(role)) else []
-    values = None
-    for column in claims:
+    if not claims:
+        return None
+    values = _read_column(table, claims[0], role, guidance)
+    for column in claims[1:]:
         more = _read_column(table, column, role, guidance)
-        values = more if values is None else np.where(np.isnan(values), more, values)
+        # One sensor in two units differs by rounding alone.
+        same_unit = find_conversion(column.unit, role) == find_conversion(claims[0].unit, role)
+        if (np.abs(values - more) > (0 if same_unit else 1)).any():
+            raise table.rivals(role, claims)
+        values = np.where(np.isnan(values), more, values)
     return values
 
 
@@ -141,8 +146,8 @@ def _choose_unit(
             table.notes.append(f"{table.label}: '{column.header}' states no unit and was read as {ours}.")
     if likely := _suspect_unit(sample, unit, role):
         raise table.error(
-            f"the values under '{column.header}' (around {np.median(sample):g}) are not credible as {role} in "
-            f"{unit}. Give their unit, as in --unit {option}={likely}."
+            f"the values under '{column.header}' (around {np.median(sample):g}) are not credible as {role} "
+            f"in {unit}. Give their unit, as in --unit {option}={likely}."
         )
     return unit
 
