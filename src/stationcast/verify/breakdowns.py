@@ -1,0 +1,76 @@
+"""The tables that say where the errors lie: by lead, hour, month, station and event."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pandas as pd
+
+from stationcast.verify.cases import EVENTS
+from stationcast.verify.comparison import Comparison, Scores
+from stationcast.verify.results import ALL
+from stationcast.verify.sums import TERMS, Tally, divide
+
+
+def joined(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    parts = list(parts)
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+
+
+def score_table(comparison: Comparison) -> pd.DataFrame:
+    any_unobserved = not all(method.observed for method in comparison.methods)
+    return joined(
+        _rows(
+            comparison, method.label, pd.DataFrame({"seed": list(method.tallies)}), comparison.by_seed[method]
+        ).assign(**{"observations": "used" if method.observed else "none"} if any_unobserved else {})
+        for method in comparison.methods
+    )
+
+
+def breakdowns(comparison: Comparison) -> dict[str, pd.DataFrame]:
+    scope = comparison.scope
+    months, starts = np.unique(scope.days.astype("M8[D]").astype("M8[M]"), return_index=True)
+    stations = scope.sites.to_frame().drop(columns="model_elevation")
+    events = pd.DataFrame({"event": EVENTS, "threshold": scope.yardsticks.thresholds.round(4)})
+    groups: dict[str, tuple[pd.DataFrame, Callable[[Tally], np.ndarray]]] = {
+        "by_lead": (pd.DataFrame({"lead_hours": scope.leads}), lambda tally: tally.lead),
+        "by_hour": (pd.DataFrame({"hour": range(24)}), lambda tally: tally.hour),
+        "by_month": (pd.DataFrame({"month": months.astype(str)}), lambda t: np.add.reduceat(t.day, starts)),
+        "by_station": (stations, lambda tally: tally.station),
+        "events": (events, lambda tally: tally.event),
+    }
+    tables = {name: _breakdown(comparison, *group) for name, group in groups.items()}
+    return tables | {"events": tables["events"].dropna(subset="threshold", ignore_index=True)}
+
+
+def _breakdown(comparison: Comparison, keys: pd.DataFrame, group: Callable[[Tally], np.ndarray]) -> pd.DataFrame:
+    reference_loss = comparison.mean_scores(comparison.reference, group)["loss"]
+    parts = []
+    for method in comparison.with_reference:
+        scores = comparison.mean_scores(method, group)
+        gain, percent = comparison.gain(scores["loss"], reference_loss)
+        rows = _rows(comparison, method.label, keys, scores)
+        parts.append(rows.assign(gain=gain.ravel(), gain_percent=percent.ravel()))
+    return joined(parts)
+
+
+def _rows(comparison: Comparison, model: str, keys: pd.DataFrame, scores: Scores) -> pd.DataFrame:
+    """Scores `[key, V + 1]` as a row for each key and variable."""
+    variables = [*comparison.scope.variables, ALL]
+    rows = keys.loc[keys.index.repeat(len(variables))].reset_index(drop=True)
+    rows.insert(0, "model", model)
+    columns = {name: scores[name].ravel() for name in comparison.score_names}
+    return rows.assign(variable=variables * len(keys), **columns).astype({"count": "int64"})
+
+
+def reliability_table(comparison: Comparison) -> pd.DataFrame:
+    rows = []
+    for method in comparison.methods:
+        tallies = method.tallies.values()
+        groups = {ALL: [tally.total for tally in tallies], EVENTS[0]: [tally.event[0] for tally in tallies]}
+        for cases, by_seed in groups.items():
+            for variable, sums in zip(comparison.scope.variables, np.mean(by_seed, axis=0), strict=True):
+                count = sums[TERMS.index("quantile_count")]
+                shares = zip(method.first.levels, divide(sums[len(TERMS) :], count), strict=False)
+                rows += [(method.label, cases, variable, level, int(count), share) for level, share in shares]
+    table = pd.DataFrame(rows, columns=["model", "cases", "variable", "level", "count", "observed_share"])
+    return table[table["count"] > 0].reset_index(drop=True)

@@ -1,0 +1,89 @@
+"""Methods side by side, on the same cases."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stationcast.verify.cases import Scope
+from stationcast.verify.significance import Bootstrap
+from stationcast.verify.sums import POINT_SCORES, QUANTILE_SCORES, Tally, divide, scores_from
+
+Scores = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    label: str
+    tallies: dict[int, Tally]  # by seed
+    paradigm: str = ""
+    is_network: bool = False
+    base: str | None = None  # the label of the same method without its adapter
+    observed: bool = True  # whether the scored stations' own observations reached it
+
+    @property
+    def first(self) -> Tally:
+        return next(iter(self.tallies.values()))
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    scope: Scope
+    methods: Sequence[Method]  # those asked for
+    reference: Method  # may be one of them
+    headline: str
+
+    @property
+    def with_reference(self) -> list[Method]:
+        return [*self.methods] if self.reference in self.methods else [self.reference, *self.methods]
+
+    @property
+    def others(self) -> list[Method]:
+        return [method for method in self.methods if method is not self.reference]
+
+    @property
+    def score_names(self) -> tuple[str, ...]:
+        has_quantiles = any(len(method.first.levels) for method in self.methods)
+        return POINT_SCORES + QUANTILE_SCORES * has_quantiles
+
+    def scores(self, method: Method, group: Callable[[Tally], np.ndarray]) -> Scores:
+        """Each score `[seed, ..., V + 1]`, for the sums that `group` takes from a tally."""
+        sums = np.stack([group(tally) for tally in method.tallies.values()])
+        scores = scores_from(sums, group(self.reference.first), self.scope)
+        scores["loss"] = np.concatenate([scores["mae"][..., :-1], scores[self.headline][..., -1:]], axis=-1)
+        return scores
+
+    def mean_scores(self, method: Method, group: Callable[[Tally], np.ndarray]) -> Scores:
+        return {name: values.mean(axis=0) for name, values in self.scores(method, group).items()}
+
+    @cached_property
+    def by_seed(self) -> dict[Method, Scores]:
+        return {method: self.scores(method, lambda tally: tally.total) for method in self.with_reference}
+
+    @cached_property
+    def bootstrap(self) -> Bootstrap:
+        return Bootstrap.over(self.reference.first.day[..., 0].any(axis=1), int(self.scope.leads[-1]))
+
+    @cached_property
+    def resampled(self) -> dict[Method, Scores]:
+        """Means over the seeds, `[1 + R, V + 1]`: in the period itself, then in each resample."""
+        return {
+            method: self.mean_scores(method, lambda tally: self.bootstrap.resample(tally.day))
+            for method in self.with_reference
+        }
+
+    def standing(self, method: Method) -> float:
+        """What ranks a method: its headline, or infinity if it has none."""
+        return float(np.nan_to_num(self.by_seed[method]["loss"][:, -1].mean(), nan=np.inf))
+
+    def gain(self, loss: np.ndarray, reference_loss: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Absolute and in percent. There is no gain over raw NWP in a variable that it lacks."""
+        comparable = np.append(self.scope.guided | ~self.scope.guided.any(), True)
+        gain = np.where(comparable, reference_loss - loss, np.nan)
+        return gain, 100 * divide(gain, reference_loss)
+
+
+def spread_over_seeds(values: np.ndarray) -> np.ndarray:
+    """The standard deviation along the first axis; NaN for a single seed."""
+    return (values - values[0]).std(axis=0, ddof=1) if len(values) > 1 else np.full(values.shape[1:], np.nan)

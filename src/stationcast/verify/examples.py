@@ -1,0 +1,85 @@
+"""A typical, the best and the worst forecast of each variable, found in one pass with bounded memory."""
+
+import numpy as np
+import pandas as pd
+
+from stationcast.dataset.clock import to_times
+from stationcast.verify.cases import Cases, Scope
+
+SAMPLE = 255
+KINDS = ("typical", "best", "worst")
+SERIES = ("observed", "forecast", "raw", "lower", "upper")
+RULE = (
+    "Among a variable's forecasts with the most leads measured, the best has the lowest mean absolute error, "
+    f"the worst the highest, and the typical one the median of a random sample of up to {SAMPLE}."
+)
+# A candidate is one row: these four numbers, then each of the series.
+_ERROR, _LOT, _ISSUE, _STATION, _FIRST_VALUE = range(5)
+
+
+class ExamplePicker:
+    def __init__(self, scope: Scope) -> None:
+        self._width = _FIRST_VALUE + len(SERIES) * len(scope.leads)
+        self._pools = [np.empty((0, self._width)) for _ in scope.variables]
+        self._most_leads = [1] * len(scope.variables)
+
+    def add(self, cases: Cases, point: np.ndarray, quantiles: np.ndarray | None) -> None:
+        scored = ~np.isnan(cases.truth)
+        counts, totals = scored.sum(axis=1), np.where(scored, np.abs(point - cases.truth), 0).sum(axis=1)
+        absent = np.broadcast_to(np.nan, point.shape)
+        bounds = (absent, absent) if quantiles is None else (quantiles[..., 0], quantiles[..., -1])
+        series = (cases.truth, point, absent if cases.raw is None else cases.raw, *bounds)
+        for variable, pool in enumerate(self._pools):
+            if (most := counts[..., variable].max()) > self._most_leads[variable]:
+                self._most_leads[variable], pool = most, pool[:0]
+            row, station = np.nonzero(counts[..., variable] == self._most_leads[variable])
+            issue = cases.issue[row]
+            keys = np.stack([totals[row, station, variable], _lots(issue, station), issue, station], axis=-1)
+            kept = _worth_keeping(np.concatenate([pool[:, :_FIRST_VALUE], keys]))
+            new = kept[kept >= len(pool)] - len(pool)
+            rows = np.hstack([keys[new], *(values[row[new], :, station[new], variable] for values in series)])
+            self._pools[variable] = np.concatenate([pool[kept[kept < len(pool)]], rows])
+
+    def chosen(self) -> np.ndarray:
+        """`[V, kind, row]`, NaN for a variable that was never scored."""
+        chosen = np.full((len(self._pools), len(KINDS), self._width), np.nan)
+        for variable, pool in enumerate(self._pools):
+            if len(pool):
+                sample = np.argsort(pool[:, _LOT])[:SAMPLE]
+                typical = sample[np.argsort(pool[sample, _ERROR])[len(sample) // 2]]
+                chosen[variable] = pool[[typical, pool[:, _ERROR].argmin(), pool[:, _ERROR].argmax()]]
+        return chosen
+
+
+def _lots(issue: np.ndarray, station: np.ndarray) -> np.ndarray:
+    """Random numbers that depend on the forecast alone, and not on the batch that it came in."""
+    return pd.util.hash_array(issue * 2**24 + station).astype(float)
+
+
+def _worth_keeping(keys: np.ndarray) -> np.ndarray:
+    if len(keys) <= SAMPLE:
+        return np.arange(len(keys))
+    sample = np.argpartition(keys[:, _LOT], SAMPLE)[:SAMPLE]
+    return np.union1d(sample, [keys[:, _ERROR].argmin(), keys[:, _ERROR].argmax()])
+
+
+def example_table(model: str, chosen: np.ndarray, scope: Scope) -> pd.DataFrame:
+    parts = [
+        pd.DataFrame(
+            {
+                "model": model,
+                "example": kind,
+                "variable": variable,
+                "station": scope.sites.ids[int(row[_STATION])],
+                "issue_time": to_times(np.full(len(scope.leads), int(row[_ISSUE]))),
+                "lead_hours": scope.leads,
+                "time": to_times(int(row[_ISSUE]) + scope.leads),
+            }
+            | dict(zip(SERIES, row[_FIRST_VALUE:].reshape(len(SERIES), -1).astype(np.float32), strict=True))
+        )
+        for variable, rows in zip(scope.variables, chosen, strict=True)
+        for kind, row in zip(KINDS, rows, strict=True)
+        if not np.isnan(row[_ISSUE])
+    ]
+    table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+    return table.drop(columns=["lower", "upper"]) if parts and table["lower"].isna().all() else table

@@ -1,0 +1,139 @@
+"""Scores from running sums: nothing is divided until the end, so the size of a batch cannot change a score."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stationcast.verify.cases import EVENTS, Cases, Scope
+from stationcast.verify.examples import ExamplePicker
+
+POINT_TERMS = ("count", "error", "absolute", "squared", "observed", "observed_squared", "product")
+QUANTILE_TERMS = ("quantile_count", "pinball", "crps", "covered", "width")
+TERMS = POINT_TERMS + QUANTILE_TERMS  # then, for each level, the observations at or below its quantile
+
+POINT_SCORES = ("count", "mae", "rmse", "bias", "pcc", "nmae", "standardised_mse", "standardised_mae")
+QUANTILE_SCORES = ("pinball", "crps", "standardised_crps", "coverage", "width")
+UNITLESS = ("pcc", "nmae", "standardised_mse", "standardised_mae", "standardised_crps", "coverage")
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """All that is kept of one model's forecasts. The sums are `[group, V, term]`, in float64."""
+
+    levels: np.ndarray  # empty without quantiles
+    lead: np.ndarray
+    hour: np.ndarray
+    day: np.ndarray
+    station: np.ndarray
+    event: np.ndarray
+    examples: np.ndarray  # see ExamplePicker.chosen
+
+    @property
+    def total(self) -> np.ndarray:
+        return self.lead.sum(axis=0)
+
+
+class Scorer:
+    """Takes a model's forecasts batch by batch."""
+
+    def __init__(self, scope: Scope, levels: Sequence[float] = ()) -> None:
+        self.scope, self.levels = scope, np.array(levels, dtype=float)
+        self._picker = ExamplePicker(scope)
+        groups = (len(scope.leads), 24, len(scope.days), len(scope.stations), len(EVENTS))
+        sums = [np.zeros((size, len(scope.variables), len(TERMS) + len(levels))) for size in groups]
+        self._tally = Tally(self.levels, *sums, np.empty(0))  # type: ignore[call-arg]
+
+    def add(self, cases: Cases, point: np.ndarray, quantiles: np.ndarray | None = None) -> None:
+        """`point` must be finite wherever there is a truth. `quantiles` rise along their last axis."""
+        tally, (issues, leads, stations, variables) = self._tally, point.shape
+        weights = np.concatenate([np.ones((issues, leads, 1, stations)), cases.events], axis=2)
+        by_time = np.zeros((issues, leads, variables, tally.lead.shape[-1]))
+        for position, term in enumerate(self._terms(cases.truth, point, quantiles)):
+            over_stations = weights @ term
+            by_time[..., position] = over_stations[:, :, 0]
+            tally.event[..., position] += over_stations[:, :, 1:].sum(axis=(0, 1))
+            tally.station[..., position] += term.sum(axis=(0, 1))
+        valid = cases.issue[:, None] + self.scope.leads
+        tally.lead[:] += by_time.sum(axis=0)
+        np.add.at(tally.hour, valid % 24, by_time)
+        np.add.at(tally.day, valid // 24 - self.scope.days[0], by_time)
+        self._picker.add(cases, point, quantiles)
+
+    def finish(self) -> Tally:
+        has_quantiles = self._tally.total[:, TERMS.index("quantile_count")].any()
+        levels = self.levels if has_quantiles else np.empty(0)
+        return replace(self._tally, levels=levels, examples=self._picker.chosen())
+
+    def _terms(self, truth: np.ndarray, point: np.ndarray, quantiles: np.ndarray | None) -> Iterator[np.ndarray]:
+        scored = ~np.isnan(truth)
+        truth = truth.astype(float)
+        error = np.where(scored, point - truth, 0)
+        # Centred, so that the variance of a pressure is not the difference of two huge numbers.
+        observed = np.where(scored, truth - np.nan_to_num(self.scope.yardsticks.mean), 0)
+        yield from (scored.astype(float), error, np.abs(error), error**2, observed, observed**2)
+        yield observed * error
+        if quantiles is None:
+            return
+        scored &= ~np.isnan(quantiles @ np.ones(len(self.levels), dtype=quantiles.dtype))
+        excess = np.where(scored[..., None], truth[..., None] - quantiles, 0)
+        pinball = excess * (self.levels - (excess < 0))
+        yield scored.astype(float)
+        yield pinball @ np.full(len(self.levels), 1 / len(self.levels))
+        yield pinball @ (2 * level_weights(self.levels))
+        yield (scored & (excess[..., 0] >= 0) & (excess[..., -1] <= 0)).astype(float)
+        yield excess[..., 0] - excess[..., -1]
+        for level in range(len(self.levels)):
+            yield (scored & (excess[..., level] <= 0)).astype(float)
+
+
+def level_weights(levels: np.ndarray) -> np.ndarray:
+    """CRPS is twice the integral of the pinball loss over all levels; each level stands for those nearest it."""
+    return np.diff([0, *(levels[:-1] + levels[1:]) / 2, 1])
+
+
+def divide(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """NaN where there is nothing to divide by."""
+    return above / np.where(below > 0, below, np.nan)
+
+
+def mean_of_known(values: np.ndarray) -> np.ndarray:
+    """Over the last axis, which is kept; NaN if nothing is known."""
+    return divide(np.nansum(values, axis=-1, keepdims=True), (~np.isnan(values)).sum(axis=-1, keepdims=True))
+
+
+def scores_from(sums: np.ndarray, reference: np.ndarray, scope: Scope) -> dict[str, np.ndarray]:
+    """Each score `[..., V + 1]` from sums `[..., V, term]`; the last entry is for all variables together."""
+    total = dict(zip(TERMS, np.moveaxis(sums, -1, 0), strict=False))
+    mean = {name: divide(total[name], total["count"]) for name in POINT_TERMS}
+    mean |= {name: divide(total[name], total["quantile_count"]) for name in QUANTILE_TERMS}
+    observed_variance = mean["observed_squared"] - mean["observed"] ** 2
+    shared = mean["product"] - mean["observed"] * mean["error"]
+    forecast_variance = observed_variance + 2 * shared + mean["squared"] - mean["error"] ** 2
+    # What rounding leaves of a constant series is no variance.
+    varies = np.minimum(observed_variance, forecast_variance) > 1e-9 * (mean["observed_squared"] + mean["squared"])
+    spread = np.sqrt(np.where(varies, observed_variance * forecast_variance, np.nan))
+    deviation = scope.yardsticks.deviation
+    is_interval = sums.shape[-1] - len(TERMS) > 1
+    scores = {
+        "count": total["count"],
+        "mae": mean["absolute"],
+        "rmse": np.sqrt(mean["squared"]),
+        "bias": mean["error"],
+        "pcc": np.clip((observed_variance + shared) / spread, -1, 1),
+        "nmae": divide(total["absolute"], reference[..., TERMS.index("absolute")] * scope.guided),
+        "standardised_mse": divide(mean["squared"], deviation**2),
+        "standardised_mae": divide(mean["absolute"], deviation),
+        "pinball": mean["pinball"],
+        "crps": mean["crps"],
+        "standardised_crps": divide(mean["crps"], deviation),
+        "coverage": np.where(is_interval, mean["covered"], np.nan),
+        "width": np.where(is_interval, mean["width"], np.nan),
+    }
+    return {name: np.concatenate([values, _together(name, values)], axis=-1) for name, values in scores.items()}
+
+
+def _together(score: str, values: np.ndarray) -> np.ndarray:
+    if score == "count":
+        return values.sum(axis=-1, keepdims=True)
+    return mean_of_known(values) if score in UNITLESS else np.full((*values.shape[:-1], 1), np.nan)
