@@ -2,10 +2,28 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from stationcast.training.network import NetworkOptions, require
+
+
+@dataclass(frozen=True)
+class EncoderOptions(NetworkOptions):
+    """Options of a network built on a stack of encoder layers."""
+
+    width: int = 32
+    heads: int = 2
+    layers: int = 2
+    feed_forward: int = 64
+    dropout: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.width % self.heads == 0, "width must be a multiple of heads")
 
 
 class Attention(nn.Module):
@@ -43,7 +61,7 @@ def feed_forward(width: int, hidden: int, activation: Callable[[], nn.Module] = 
 
 
 class EncoderLayer(nn.Module):
-    """Self-attention, then a feed-forward network. Each is residual, and normalised after unless `pre_norm`."""
+    """Residual self-attention, then a residual feed-forward network; post-norm unless `pre_norm`."""
 
     def __init__(
         self,
@@ -68,6 +86,13 @@ class EncoderLayer(nn.Module):
             return tokens + self.dropout(self.feed_forward(self.feed_forward_norm(tokens)))
         tokens = self.attention_norm(tokens + self.dropout(self.attention(tokens, None, mask, causal)))
         return self.feed_forward_norm(tokens + self.dropout(self.feed_forward(tokens)))
+
+
+def encoder_layers(options: EncoderOptions) -> list[EncoderLayer]:
+    return [
+        EncoderLayer(options.width, options.heads, options.feed_forward, options.dropout)
+        for _ in range(options.layers)
+    ]
 
 
 def sinusoidal_positions(length: int, width: int, device: torch.device | None = None) -> Tensor:

@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 VARIANCE_FLOOR = 1e-5
 
@@ -87,6 +88,25 @@ class InstanceNorm(nn.Module):
         return moments.restore(forecast)
 
 
+class BatchNorm(nn.BatchNorm1d):
+    """Normalises the channels of `[..., D]`. A lone row has no variance, and takes the running one."""
+
+    def forward(self, state: Tensor) -> Tensor:
+        rows = state.flatten(0, -2)
+        return functional.batch_norm(
+            rows, self.running_mean, self.running_var, self.weight, self.bias, self.training and len(rows) > 1
+        ).view_as(state)
+
+
+def output_layer(inputs: int, outputs: int, anchored: bool) -> nn.Linear:
+    """A network's last linear map. Anchored, it starts at zero, so that training sets out from the anchor."""
+    layer = nn.Linear(inputs, outputs)
+    if anchored:
+        for weight in layer.parameters():
+            nn.init.zeros_(weight)
+    return layer
+
+
 def moving_average_matrix(length: int, window: int, like: Tensor) -> Tensor:
     """`[T, T]`: row t averages the `window` steps centred on t, repeating the first and last step."""
     offsets = torch.arange(window, device=like.device) - (window - 1) // 2
@@ -98,6 +118,19 @@ def decompose(series: Tensor, window: int = 25) -> tuple[Tensor, Tensor]:
     """The remainder and the moving-average trend. One matrix product is far faster than pooling."""
     trend = series @ moving_average_matrix(series.shape[-1], window, series).T
     return series - trend, trend
+
+
+class DecomposedLinear(nn.Module):
+    """One linear map of the remainder plus another of the trend: `[..., T]` to `[..., outputs]`."""
+
+    def __init__(self, steps: int, outputs: int, window: int) -> None:
+        super().__init__()
+        self.window = window
+        self.remainder, self.trend = nn.Linear(steps, outputs), nn.Linear(steps, outputs)
+
+    def forward(self, series: Tensor) -> Tensor:
+        remainder, trend = decompose(series, self.window)
+        return self.remainder(remainder) + self.trend(trend)
 
 
 def patch_count(steps: int, length: int, stride: int) -> int:
