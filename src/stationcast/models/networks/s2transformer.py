@@ -1,0 +1,83 @@
+"""S²Transformer: attention inside groups of neighbouring stations, then across the groups."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from stationcast.models.layers.attention import EncoderLayer
+from stationcast.models.layers.calendar import calendar_features
+from stationcast.models.layers.groups import Groups, station_points
+from stationcast.models.layers.perceptron import output_layer
+from stationcast.models.layers.series import from_variables, per_variable
+from stationcast.training.network import Inputs, Network, NetworkOptions, Shape, require
+
+COARSENING = 4  # each block's groups are this many times larger than those before
+
+
+@dataclass(frozen=True)
+class S2TransformerOptions(NetworkOptions):
+    width: int = 32
+    heads: int = 2
+    layers: int = 2
+    feed_forward: int = 64
+    dropout: float = 0.0
+    group_size: int = 11  # stations in a group of the first block, at most
+    steps: int = 150
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.width % self.heads == 0, "width must be a multiple of heads")
+        require(self.group_size > 0, "group_size must be above zero")
+
+
+class SpatialBlock(nn.Module):
+    def __init__(self, options: S2TransformerOptions) -> None:
+        super().__init__()
+        width = options.width
+        self.within, self.across = (
+            EncoderLayer(width, options.heads, options.feed_forward, options.dropout, pre_norm=True)
+            for _ in range(2)
+        )
+        # One linear map of [local, global], in halves, so that the second is applied once per group.
+        self.from_station, self.from_group = nn.Linear(width, width), nn.Linear(width, width, bias=False)
+
+    def forward(self, tokens: Tensor, groups: Groups) -> Tensor:
+        """`[B, N, D]`."""
+        grouped = groups.gather(tokens)
+        readable = groups.real.repeat(len(tokens), 1)[:, None, None]
+        local = self.within(grouped.flatten(0, 1), readable).view_as(grouped)
+        message = self.from_group(self.across(groups.mean(local)))
+        return groups.scatter(local + torch.relu(self.from_station(local) + message[:, :, None]))
+
+
+class S2Transformer(Network):
+    """Attention inside geographic groups of stations and then across the groups, from fine to coarse."""
+
+    Options = S2TransformerOptions
+    paper_size: ClassVar[dict[str, Any]] = {"width": 256, "heads": 8, "feed_forward": 512, "dropout": 0.1}
+    paradigm = "MSSV"
+    source = "Chen et al., arXiv 2025"
+
+    def __init__(self, shape: Shape, options: S2TransformerOptions) -> None:
+        super().__init__(shape, options)
+        self.history = nn.Linear(shape.history, options.width)
+        self.place = nn.Linear(3, options.width, bias=False)
+        self.time = nn.Linear(4, options.width, bias=False)
+        self.blocks = nn.ModuleList(SpatialBlock(options) for _ in range(options.layers))
+        self.norm = nn.LayerNorm(options.width)
+        self.head = output_layer(options.width, shape.horizon, options.anchor)
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        time = self.time(calendar_features(inputs.calendar[:, self.shape.history - 1]))
+        context = time[:, None] + self.place(inputs.coordinates)
+        tokens = self.history(per_variable(inputs.history)) + context.repeat_interleave(
+            self.shape.variables, dim=0
+        )
+        points = station_points(inputs.degrees)
+        for depth, block in enumerate(self.blocks):
+            count = math.ceil(len(points) / (self.options.group_size * COARSENING**depth))
+            tokens = block(tokens, Groups.of(points, count, tokens.device))
+        return from_variables(self.head(self.norm(tokens)), inputs.history)
