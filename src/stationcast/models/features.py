@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from stationcast.dataset.clock import HOURS_PER_YEAR
-from stationcast.dataset.replay import Batch
+from stationcast.dataset.replay import Batch, Task
 from stationcast.models import masked
 from stationcast.models.anchor import Anchored
 from stationcast.models.surroundings import Surroundings, average
@@ -45,6 +45,10 @@ class Features:
     def __getitem__(self, name: str) -> np.ndarray:
         first = self.names.index(name)
         return self.values[..., first : first + self.names.count(name)]
+
+
+def bounded(task: Task) -> list[int]:
+    return [index for index, name in enumerate(task.variables) if name in BOUNDED]
 
 
 def at_issue(anchored: Anchored) -> Features:
@@ -102,9 +106,10 @@ def _by_lead(anchored: Anchored) -> Features:
         "daily bias": (anchored.bias - anchored.level) / scale,
         "daily cycle": (anchored.usual - anchored.usual.mean(axis=1, keepdims=True)) / scale,
     }
-    bounded = [index for index, name in enumerate(batch.task.variables) if name in BOUNDED]
     climate = anchored.anchor.climate
-    shared = _sun(batch) | {"anchor": ((anchored.value - climate.mean) / climate.deviation)[..., bounded]}
+    shared = _sun(batch) | {
+        "anchor": ((anchored.value - climate.mean) / climate.deviation)[..., bounded(batch.task)]
+    }
     if batch.task.has_nwp:
         own_nwp, shared_nwp = _nwp(anchored)
         own |= {name: block / scale for name, block in own_nwp.items()}
