@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from stationcast.cli.backtests import compare
 from stationcast.cli.data import convert, prepare
 from stationcast.cli.simulate import simulate
 from stationcast.errors import StationcastError
@@ -20,6 +21,7 @@ app = typer.Typer(
 app.command()(simulate)
 app.command()(convert)
 app.command()(prepare)
+app.command()(compare)
 
 
 class _StandardError(logging.Handler):

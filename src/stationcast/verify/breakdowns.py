@@ -42,7 +42,9 @@ def breakdowns(comparison: Comparison) -> dict[str, pd.DataFrame]:
     return tables | {"events": tables["events"].dropna(subset="threshold", ignore_index=True)}
 
 
-def _breakdown(comparison: Comparison, keys: pd.DataFrame, group: Callable[[Tally], np.ndarray]) -> pd.DataFrame:
+def _breakdown(
+    comparison: Comparison, keys: pd.DataFrame, group: Callable[[Tally], np.ndarray]
+) -> pd.DataFrame:
     reference_loss = comparison.mean_scores(comparison.reference, group)["loss"]
     parts = []
     for method in comparison.with_reference:

@@ -24,7 +24,8 @@ def interval_table(comparison: Comparison) -> pd.DataFrame:
     variables = [*comparison.scope.variables, ALL]
     return joined(
         pd.DataFrame(
-            {"model": method.label, "variable": variables, "score": score} | estimate(comparison, method, score)
+            {"model": method.label, "variable": variables, "score": score}
+            | estimate(comparison, method, score)
         )
         for method in comparison.with_reference
         for score in comparison.score_names
@@ -44,7 +45,10 @@ def ranking_table(comparison: Comparison) -> pd.DataFrame:
             | {name: values[-1] for name, values in estimate(comparison, method, "loss").items()}
             | {"gain_percent": comparison.gain(losses[method][0], losses[comparison.reference][0])[1][-1]}
             | {"behind_best": behind[0], "behind_best_low": float(low), "behind_best_high": float(high)}
-            | {f"mae_{name}": mae for name, mae in zip(comparison.scope.variables, losses[method][0], strict=False)}
+            | {
+                f"mae_{name}": mae
+                for name, mae in zip(comparison.scope.variables, losses[method][0], strict=False)
+            }
         )
     return pd.DataFrame(rows)
 
@@ -70,7 +74,11 @@ def paired_test_table(comparison: Comparison, against: Method) -> pd.DataFrame:
         if method is not against:
             differences = comparison.by_seed[method]["loss"] - comparison.by_seed[against]["loss"]
             statistic, p_value = paired_t(differences)
-            keys = {"model": method.label, "against": against.label, "variable": [*comparison.scope.variables, ALL]}
+            keys = {
+                "model": method.label,
+                "against": against.label,
+                "variable": [*comparison.scope.variables, ALL],
+            }
             columns = {"difference": differences.mean(axis=0), "t": statistic, "p_value": p_value}
             parts.append(pd.DataFrame(keys | {"seeds": len(differences)} | columns))
     return _with_holm(joined(parts))

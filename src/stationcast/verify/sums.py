@@ -65,7 +65,9 @@ class Scorer:
         levels = self.levels if has_quantiles else np.empty(0)
         return replace(self._tally, levels=levels, examples=self._picker.chosen())
 
-    def _terms(self, truth: np.ndarray, point: np.ndarray, quantiles: np.ndarray | None) -> Iterator[np.ndarray]:
+    def _terms(
+        self, truth: np.ndarray, point: np.ndarray, quantiles: np.ndarray | None
+    ) -> Iterator[np.ndarray]:
         scored = ~np.isnan(truth)
         truth = truth.astype(float)
         error = np.where(scored, point - truth, 0)
@@ -111,7 +113,9 @@ def scores_from(sums: np.ndarray, reference: np.ndarray, scope: Scope) -> dict[s
     shared = mean["product"] - mean["observed"] * mean["error"]
     forecast_variance = observed_variance + 2 * shared + mean["squared"] - mean["error"] ** 2
     # What rounding leaves of a constant series is no variance.
-    varies = np.minimum(observed_variance, forecast_variance) > 1e-9 * (mean["observed_squared"] + mean["squared"])
+    varies = np.minimum(observed_variance, forecast_variance) > 1e-9 * (
+        mean["observed_squared"] + mean["squared"]
+    )
     spread = np.sqrt(np.where(varies, observed_variance * forecast_variance, np.nan))
     deviation = scope.yardsticks.deviation
     is_interval = sums.shape[-1] - len(TERMS) > 1
@@ -130,7 +134,9 @@ def scores_from(sums: np.ndarray, reference: np.ndarray, scope: Scope) -> dict[s
         "coverage": np.where(is_interval, mean["covered"], np.nan),
         "width": np.where(is_interval, mean["width"], np.nan),
     }
-    return {name: np.concatenate([values, _together(name, values)], axis=-1) for name, values in scores.items()}
+    return {
+        name: np.concatenate([values, _together(name, values)], axis=-1) for name, values in scores.items()
+    }
 
 
 def _together(score: str, values: np.ndarray) -> np.ndarray:

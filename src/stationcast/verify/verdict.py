@@ -16,7 +16,10 @@ HEADLINE_NAMES = {"nmae": "mean absolute error", "standardised_mse": "standardis
 
 
 def conclude(
-    comparison: Comparison, provenance: Provenance, chosen: Method | None = None, control: Method | None = None
+    comparison: Comparison,
+    provenance: Provenance,
+    chosen: Method | None = None,
+    control: Method | None = None,
 ) -> Results:
     """`chosen` is what a study selected on validation; seeds are tested against `control`, or else the best."""
     if not comparison.bootstrap.days:

@@ -1,0 +1,32 @@
+"""The options that several commands share.
+
+Lists and durations stay text here: the workflows read them with `studies.options`, as they do Python values.
+"""
+
+from typing import Annotated
+
+import typer
+
+DatasetPath = Annotated[str, typer.Argument(metavar="DATASET", help="What `stationcast prepare` wrote.")]
+History = Annotated[
+    int | None,
+    typer.Option(
+        metavar="H", help="Hours of observations that a model sees.  [default: 24 with NWP, else 48]"
+    ),
+]
+Horizon = Annotated[
+    int | None, typer.Option(metavar="H", help="Hours to forecast.  [default: 24 with NWP, else 72]")
+]
+ValidationFrom = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Where training ends and validation begins, in UTC.")
+]
+Quantiles = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="Q,Q", help="Levels for the models that give quantiles, or none.  [default: 0.1,0.5,0.9]"
+    ),
+]
+TimeBudget = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", help="The longest that one fit may take: seconds, or as 10m or 2h."),
+]

@@ -1,0 +1,90 @@
+"""Finished work on disk, under a fingerprint of all that decided it. Nothing is pickled."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from stationcast import outputs
+from stationcast.errors import StationcastError
+from stationcast.models.forecaster import Forecaster
+from stationcast.models.storage import load_json, save_json
+from stationcast.verify.sums import Tally
+
+Costs = dict[str, Any]
+
+_ROWS_AT_ONCE = 256
+
+
+def fingerprint(*parts: object) -> str:
+    """Of plain values, arrays, and dataclasses of those."""
+    digest = hashlib.sha256()
+    for chunk in _bytes_of(parts):
+        digest.update(chunk)
+    return digest.hexdigest()[:20]
+
+
+def _bytes_of(value: object) -> Iterator[bytes]:
+    if isinstance(value, np.ndarray):
+        yield f"{value.dtype}{value.shape}".encode()
+        yield from (value[row : row + _ROWS_AT_ONCE].tobytes() for row in range(0, len(value), _ROWS_AT_ONCE))
+    elif is_dataclass(value):
+        yield from _bytes_of([(part.name, getattr(value, part.name)) for part in fields(value)])
+    elif isinstance(value, tuple | list):
+        yield f"[{len(value)}".encode()
+        for part in value:
+            yield from _bytes_of(part)
+    else:
+        yield f"{value!r},".encode()
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """One fit and the scores that came of it. What is missing or damaged is simply not found."""
+
+    folder: Path
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.folder / "checkpoints"
+
+    def forecasts(self, key: str) -> Path:
+        return self.folder / f"{key}.nc"
+
+    def find_fit(self) -> tuple[Forecaster, Costs] | None:
+        try:
+            return Forecaster.load(self.folder / "model"), load_json(self.folder / "model" / "costs.json")
+        except StationcastError:
+            return None
+
+    def keep_fit(self, forecaster: Forecaster, costs: Costs) -> None:
+        shutil.rmtree(self.folder / "model", ignore_errors=True)
+        with outputs.whole_folder(self.folder / "model", "model") as draft:
+            save_json(draft / "costs.json", costs)
+            forecaster.save(draft)
+        shutil.rmtree(self.checkpoints, ignore_errors=True)
+
+    def find_scores(self, key: str) -> tuple[Tally, Costs] | None:
+        try:
+            with safe_open(self.folder / f"{key}.safetensors", framework="numpy") as stored:
+                arrays = {part.name: stored.get_tensor(part.name) for part in fields(Tally)}
+                return Tally(**arrays), json.loads(stored.metadata()["costs"])
+        except (OSError, SafetensorError):
+            return None
+
+    def keep_scores(self, key: str, tally: Tally, costs: Costs) -> None:
+        with self.writing(self.folder / f"{key}.safetensors") as draft:
+            draft.write_bytes(save(vars(tally), metadata={"costs": json.dumps(costs)}))
+
+    @contextmanager
+    def writing(self, path: Path) -> Iterator[Path]:
+        with outputs.whole_file(path, is_ours=lambda _: True) as draft:
+            yield draft

@@ -1,0 +1,233 @@
+"""Fitting and scoring the entries of a backtest, repeating nothing that has already finished."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+from stationcast import __version__
+from stationcast.dataset.clock import describe
+from stationcast.dataset.replay import Batch, Replay
+from stationcast.errors import StationcastError
+from stationcast.models.base import Model
+from stationcast.models.forecaster import Forecaster
+from stationcast.progress import log, track
+from stationcast.studies.backtest import Backtest, Entry
+from stationcast.studies.cache import Costs, Shelf, fingerprint
+from stationcast.studies.forecast_files import ForecastFile
+from stationcast.studies.meter import Meter
+from stationcast.verify.cases import Scope
+from stationcast.verify.sums import Scorer, Tally
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One pass over a period."""
+
+    scope: Scope
+    observed: bool = True  # whether held-out stations' observations reach the model
+    keep_forecasts: bool = False  # of the first seed
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    tally: Tally
+    costs: Costs
+    forecasts: Path | None
+
+
+@dataclass(eq=False)
+class Runner:
+    backtest: Backtest
+    folder: Path | None  # keeps finished work
+    runs: dict[tuple[Entry, Trial], dict[int, Run]] = field(default_factory=lambda: defaultdict(dict))
+
+    def __post_init__(self) -> None:
+        replay = self.backtest.replay
+        filled = None if replay.observed is replay.verifying else replay.observed.measured
+        self._observations = cache(lambda: fingerprint(replay.sites, replay.verifying, filled))
+        self._guidance: dict[int, str] = {}
+
+    def run(self, entries: Sequence[Entry], trials: Sequence[Trial], seeds: Sequence[int]) -> None:
+        """Entries that differ only in their adapter share a fit. One that fails does not stop the others."""
+        families = defaultdict(list)
+        for entry in entries:
+            families[entry.spec.name, entry.spec.options, entry.history].append(entry)
+        failures = []
+        for family in track(families.values(), "Models", len(families)):
+            try:
+                for seed in seeds:
+                    self._run_family(family, trials, seed)
+            except StationcastError as error:
+                if self.folder is None or len(families) == 1:
+                    raise
+                log.warning("%s failed: %s", family[0].base.label, error)
+                failures.append(f"{family[0].base.label} failed: {error}")
+        if failures:
+            raise StationcastError(
+                f"{' '.join(failures)} The other models' results are kept: run again with corrected --models and "
+                "the same --out, and they will not be repeated."
+            )
+
+    def _run_family(self, family: Sequence[Entry], trials: Sequence[Trial], seed: int) -> None:
+        replay = self.backtest.replay_for(family[0])
+        shelf = self._shelf(family[0], replay, seed)
+        pending = {
+            trial: [entry for entry in family if not self._recall(shelf, entry, trial, seed)]
+            for trial in trials
+        }
+        needed = dict.fromkeys(entry for entries in pending.values() for entry in entries)
+        name = family[0].base.label + (f", seed {seed}" if len(self.backtest.settings.seeds) > 1 else "")
+        if not needed:
+            log.info("%s: already done.", name)
+            return
+        with Meter() as meter:
+            base, fitted = self._fit(list(needed), replay, seed, shelf)
+            for trial, entries in pending.items():
+                if entries:
+                    self._score(base, {entry: fitted[entry] for entry in entries}, replay, trial, seed, shelf)
+        summary = fitted[next(iter(needed))][1]["summary"]
+        log.info("%s: %.1f s%s", name, meter.seconds, f"; {summary}" if summary else ".")
+
+    def _shelf(self, entry: Entry, replay: Replay, seed: int) -> Shelf | None:
+        if self.folder is None:
+            return None
+        backtest, cells = self.backtest, replay.task.cells
+        if cells not in self._guidance:
+            self._guidance[cells] = fingerprint(replay.guidance)
+        data = (self._observations(), self._guidance[cells], replay.task, backtest.split, backtest.held_out)
+        settings = (backtest.settings.seconds, backtest.settings.protocol.complete_windows, seed)
+        key = fingerprint(__version__, data, settings, entry.spec.options)
+        return Shelf(self.folder / f"{entry.spec.name}.{key}")
+
+    def _key(self, entry: Entry, trial: Trial) -> str:
+        silence = self.backtest.silence(trial.observed)
+        return fingerprint(entry.spec.adapter, trial.scope.issues, self.backtest.settings.levels, silence)
+
+    def _forecasts(self, shelf: Shelf | None, entry: Entry, trial: Trial, seed: int) -> Path | None:
+        wanted = trial.keep_forecasts and seed == self.backtest.settings.seeds[0]
+        return shelf.forecasts(self._key(entry, trial)) if shelf and wanted else None
+
+    def _recall(self, shelf: Shelf | None, entry: Entry, trial: Trial, seed: int) -> bool:
+        forecasts = self._forecasts(shelf, entry, trial, seed)
+        found = shelf and shelf.find_scores(self._key(entry, trial))
+        if found and (forecasts is None or forecasts.is_file()):
+            self.runs[entry, trial][seed] = Run(*found, forecasts)
+        return seed in self.runs[entry, trial]
+
+    def _fit(
+        self, entries: Sequence[Entry], replay: Replay, seed: int, shelf: Shelf | None
+    ) -> tuple[Model, dict[Entry, tuple[Forecaster, Costs]]]:
+        spec = entries[0].spec.base
+        training = self.backtest.training(replay, seed, shelf.checkpoints if shelf else None)
+        if found := shelf and shelf.find_fit():
+            base, costs = found
+        else:
+            with Meter() as meter:
+                base = Forecaster.fit(spec, training)
+            costs = _costs_of(base.model, meter)
+            if shelf:
+                shelf.keep_fit(base, costs)
+        shared = Forecaster(spec, cast(Model, _PredictsOnce(base.model)))
+        fitted = {}
+        for entry in entries:
+            with Meter() as meter:
+                forecaster = shared.adapted(entry.spec, training)
+            adapter = {
+                "parameters": int(forecaster.model.parameters),
+                "fit_seconds": costs["fit_seconds"] + meter.seconds,
+                "adapter_seconds": meter.seconds,
+                "peak_memory_mb": max(costs["peak_memory_mb"], meter.peak_mb),
+            }
+            fitted[entry] = forecaster, costs | (adapter if entry.spec.adapter else {})
+        return shared.model, fitted
+
+    def _score(
+        self,
+        base: Model,
+        fitted: Mapping[Entry, tuple[Forecaster, Costs]],
+        replay: Replay,
+        trial: Trial,
+        seed: int,
+        shelf: Shelf | None,
+    ) -> None:
+        scope, levels = trial.scope, self.backtest.settings.levels
+        silence = self.backtest.silence(trial.observed)
+        scorers, meters = {entry: Scorer(scope, levels) for entry in fitted}, defaultdict[Entry, Meter](Meter)
+        paths = {entry: self._forecasts(shelf, entry, trial, seed) for entry in fitted}
+        shared = Meter()
+        with ExitStack() as stack:
+            files = {
+                entry: stack.enter_context(
+                    ForecastFile(stack.enter_context(shelf.writing(path)), scope, levels)
+                )
+                for entry, path in paths.items()
+                if shelf and path
+            }
+            for batch in track(replay.batches(scope.issues), f"Scoring {next(iter(fitted)).base.label}"):
+                batch = batch.silenced(silence)
+                with shared:
+                    base.predict(batch)
+                cases = scope.cases(batch)
+                for entry, (forecaster, _) in fitted.items():
+                    with meters[entry]:
+                        forecast = forecaster.forecast(batch, levels)
+                    point = _checked(entry, batch, scope.narrow(forecast.point))
+                    quantiles = forecast.quantiles
+                    quantiles = None if quantiles is None else _checked(entry, batch, scope.narrow(quantiles))
+                    scorers[entry].add(cases, point, quantiles)
+                    if entry in files:
+                        files[entry].add(point, quantiles)
+        for entry, (_, costs) in fitted.items():
+            costs = costs | {
+                "predict_seconds": shared.seconds + meters[entry].seconds,
+                "peak_memory_mb": max(costs["peak_memory_mb"], shared.peak_mb, meters[entry].peak_mb),
+            }
+            self.runs[entry, trial][seed] = run = Run(scorers[entry].finish(), costs, paths[entry])
+            if shelf:
+                shelf.keep_scores(self._key(entry, trial), run.tally, costs)
+
+
+class _PredictsOnce:
+    """Stands in for a fitted model, so that it and its adapted forms share one forecast of each batch."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def predict(self, batch: Batch) -> np.ndarray:
+        return batch.remember(self, lambda: self._model.predict(batch))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
+
+
+def _costs_of(model: Model, meter: Meter) -> Costs:
+    costs = {
+        "parameters": int(model.parameters),
+        "fit_seconds": meter.seconds,
+        "peak_memory_mb": meter.peak_mb,
+    }
+    if np.isfinite(model.seconds_per_batch):
+        costs["train_seconds_per_batch"] = model.seconds_per_batch
+    if (record := getattr(model, "record", None)) and record.epochs > 0:
+        # The record includes the epochs from before an interruption.
+        costs |= {
+            "fit_seconds": max(meter.seconds, record.seconds),
+            "epoch_seconds": record.seconds / record.epochs,
+        }
+    return costs | {"summary": model.summary()}
+
+
+def _checked(entry: Entry, batch: Batch, values: np.ndarray) -> np.ndarray:
+    if np.isnan(values).any():
+        issue = batch.issue[np.argwhere(np.isnan(values))[0, 0]]
+        raise StationcastError(
+            f"{entry.label} left part of its forecast of {describe(issue)} empty, and scoring only the rest would "
+            "flatter it. Change its options, or leave it out of --models."
+        )
+    return values

@@ -1,0 +1,65 @@
+"""Which method is best on this data, and by how much."""
+
+import os
+from dataclasses import replace
+from typing import Unpack
+
+import xarray as xr
+
+from stationcast.dataset.store import open_dataset
+from stationcast.errors import StationcastError
+from stationcast.models.registry import model_class
+from stationcast.progress import log
+from stationcast.studies.backtest import Backtest, Entry, Settings
+from stationcast.studies.contest import Contest
+from stationcast.studies.options import BacktestOptions, Several, items
+from stationcast.studies.provenance import provenance_of
+from stationcast.verify.results import Results
+from stationcast.verify.verdict import conclude
+from stationcast.workflows.results_out import Out, dataset_name, work_folder, write_results
+
+DEFAULT_MODELS = ("raw", "persistence", "climatology", "mean-bias", "decaying-bias", "ridge", "auto")
+
+
+def compare(
+    dataset: str | os.PathLike[str] | xr.Dataset,
+    models: Several | None = None,
+    *,
+    out: Out = None,
+    **options: Unpack[BacktestOptions],
+) -> Results:
+    """Fit each model on the training period, replay the test period, and score all on the same cases.
+
+    `models` are specs such as "ridge" or "patchtst:epochs=3+adapter"; by default the baselines that the data
+    allows, ridge and auto. With `out`, the tables and the report are written there, and an interrupted call
+    picks up where it stopped. See `BacktestOptions` for the rest.
+    """
+    with work_folder(out, options) as folder:
+        opened = open_dataset(dataset)
+        settings = Settings.of(opened, options)
+        names = _default_models(settings) if models is None else items(models)
+        if not names:
+            raise StationcastError("--models names no model. Give some, as --models raw,ridge.")
+        entries = [Entry(settings.spec(name)) for name in names]
+        backtest = Backtest.plan(opened, settings, entries)
+        if models is None and not _can_learn(backtest):
+            log.warning("Left out ridge: the training or validation period holds no whole forecast.")
+            entries = [entry for entry in entries if entry.label != "ridge"]
+        contest = Contest.run(backtest, entries, folder)
+        labels = ",".join(entry.label for entry in entries)
+        command = backtest.command(
+            "compare", dataset_name(dataset), "--models", labels, "--out", str(out or "DIR")
+        )
+        results = conclude(contest.comparison(contest.tests), provenance_of(backtest, opened, command))
+        results = replace(results, timings=contest.timings())
+        write_results(results, opened, out, contest.forecast_files())
+    return results
+
+
+def _default_models(settings: Settings) -> list[str]:
+    return [name for name in DEFAULT_MODELS if any(settings.task.guided) or not model_class(name).needs_nwp]
+
+
+def _can_learn(backtest: Backtest) -> bool:
+    training = backtest.training(backtest.replay, seed=0)
+    return bool(len(training.issues) and len(training.validation_issues))
