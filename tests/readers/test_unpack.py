@@ -66,6 +66,11 @@ def test_a_damaged_archive_is_named_unless_its_data_is_whole(tmp_path, packing, 
         assert found["air_temperature"].tolist() == [-1.5, 12, 0.5, 11.5]
 
 
+def test_a_tar_cut_between_its_members_is_refused(tmp_path):
+    with pytest.raises(StationcastError, match="cut short"):
+        read_observations(write(tmp_path, tarred(TABLE)[:1024]))
+
+
 def test_a_folder_of_downloads(tmp_path):
     folder = tmp_path / "[downloads]"
     for name in ("a.csv", "deep/b.csv", ".DS_Store", ".git/c.csv", "~$a.xlsx", "a.grib.idx", "README"):
@@ -88,7 +93,7 @@ def test_a_zarr_store_is_one_source_even_in_a_zip(tmp_path):
     write(tmp_path, zipped(store), "packed.zip")
     seen = []
     unpacker = unpack.Unpacker(lambda source: seen.append((source.name, (source.path / "t2m/c/0").exists())))
-    for path in unpacker.find(tmp_path):
+    for path in unpacker.find(tmp_path / "**"):
         unpacker.visit(path)
     assert seen == [("era5.zarr", True)] * 2
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 import xarray as xr
@@ -20,12 +21,12 @@ from stationcast.readers.tables.zones import find_zone
 from stationcast.readers.units import QUANTITIES, to_our_units
 from stationcast.readers.unpack import Unpacker
 
-Input = str | os.PathLike[str] | pd.DataFrame | xr.Dataset
-Inputs = Input | Sequence[Input]
+Input: TypeAlias = str | os.PathLike[str] | pd.DataFrame | xr.Dataset
+Inputs: TypeAlias = Input | Sequence[Input]
 Skip = Callable[[Path], bool]
-Grid = Source | xr.Dataset
+Grid: TypeAlias = Source | xr.Dataset
 # What one file holds: a grid, an archive's reading, or the tables on its sheets.
-Content = Grid | Reading | list[Table]
+Content: TypeAlias = Grid | Reading | list[Table]
 
 
 def listed(inputs: Inputs) -> list[Input]:

@@ -43,16 +43,14 @@ def match_station_ids(ids: Iterable[str], listed: pd.DataFrame | Iterable[str]) 
         for name, station in zip(stations[column], stations["station"], strict=True)
         if pd.notna(name)
     ]
-    steps = [
-        (own, str),
-        (own, _any_case),
-        (own, _as_spreadsheet_leaves_it),
-        (others, _as_spreadsheet_leaves_it),
-    ]
+    by_number = _group(own, _as_spreadsheet_leaves_it)
     lookups: list[tuple[dict[str, set[str]], Callable[[str], str]]] = [
-        (_group(pairs, key), key) for pairs, key in steps
+        (_group(own, str), str),
+        (_group(own, _any_case), _any_case),
+        (by_number, _as_spreadsheet_leaves_it),
+        (_group(others, _as_spreadsheet_leaves_it), _as_spreadsheet_leaves_it),
+        (by_number, _without_period),
     ]
-    lookups.append((lookups[2][0], _without_period))
     names = list(dict.fromkeys(ids))
     alike = _group(((name, name) for name in names), _as_spreadsheet_leaves_it)
     matches = {}
@@ -69,7 +67,7 @@ def match_station_ids(ids: Iterable[str], listed: pd.DataFrame | Iterable[str]) 
 
 def unify_spellings(reports: pd.DataFrame, ids: Iterable[str]) -> dict[str, str]:
     """Rarer spellings of an id -> the usual one, where they differ in letter case and never share a time."""
-    usual = {}
+    usual: dict[str, str] = {}
     for spellings in _group(((name, name) for name in ids), _any_case).values():
         if len(spellings) > 1:
             rows = reports.loc[reports["station"].isin(spellings), ["time", "station"]].drop_duplicates()

@@ -22,7 +22,7 @@ from stationcast.readers.source import HEAD_BYTES, Source
 # Limits for each file on disk. Weather data shrinks 5 to 50 times, and seldom nests three deep.
 MAX_UNPACKED_BYTES = 32 * 2**30
 MAX_EXPANSION = 200
-ALWAYS_ALLOWED_BYTES = 256 * 2**20
+ALWAYS_ALLOWED_BYTES = 64 * 2**20
 MAX_NESTING = 5
 MAX_MEMBERS = 100_000
 
@@ -31,7 +31,16 @@ _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
 }
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+_DAMAGE = (
+    OSError,
+    UnicodeDecodeError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+)
+_ENCRYPTED_OR_PATCHED = 0b110_0001
 _ZARR_MARKERS = ("zarr.json", ".zgroup", ".zmetadata")
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e|liesmich|md5sums?|sha\d+sums?)\b.*|thumbs\.db|desktop\.ini"
@@ -67,7 +76,9 @@ class Unpacker:
             found = list(self._walk(path, set())) if path.is_dir() else [path]
         elif matches := sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207 (absolute patterns)
             seen: set[Path] = set()
-            found = [file for match in matches for file in self._walk(Path(match), seen)]
+            # `**` also matches what is inside a folder or Zarr store that has been taken whole.
+            tops = (Path(match) for match in matches if seen.isdisjoint(Path(match).resolve().parents))
+            found = [file for top in tops for file in self._walk(top, seen)]
         else:
             raise StationcastError(f"{pattern}: there is no such file or folder. Check the path.")
         if not found:
@@ -85,7 +96,6 @@ class Unpacker:
             else:
                 yield path
         elif _is_zarr(path):
-            seen.update(inner.resolve() for inner in path.rglob("*"))
             yield path
         else:
             try:
@@ -144,12 +154,18 @@ class Unpacker:
             self.read(Source(label, name, path, head))
 
     def _open_zip(self, source: Source, depth: int) -> None:
-        with zipfile.ZipFile(source.path) as archive:
+        try:
+            archive = zipfile.ZipFile(source.path)
+        except (NotImplementedError, ValueError) as error:
+            raise zipfile.BadZipFile(error) from error
+        with archive:
             members = sorted((m for m in archive.infolist() if not m.is_dir()), key=lambda m: m.filename)
             names = [member.filename for member in members]
             # zipfile never returns more than a member declares, so the declared sizes can be trusted.
             self._spend(sum(member.file_size for member in members), len(members))
-            if any(m.flag_bits & 1 or m.compress_type not in (0, 8, 12, 14) for m in members):
+            if any(
+                m.flag_bits & _ENCRYPTED_OR_PATCHED or m.compress_type not in (0, 8, 12, 14) for m in members
+            ):
                 raise StationcastError(
                     f"{source.label} has a password or an unusual compression. Unpack it yourself first."
                 )
@@ -171,6 +187,11 @@ class Unpacker:
                 self._spend(member.size if member.issparse() else 0, 1)
                 if member.isfile() and (stream := archive.extractfile(member)):
                     self._open_member(stream, label, member.name, depth)
+            # tarfile takes a missing or damaged header for the end, so look for the real end marker.
+            with path.open("rb") as raw:
+                raw.seek(archive.offset)
+                if raw.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+                    raise tarfile.ReadError("no end marker")
 
     def _open_member(self, stream: IO[bytes], archive: str, member: str, depth: int) -> None:
         inside = PurePosixPath(member.replace("\\", "/"))

@@ -38,7 +38,7 @@ def read_delimited(source: Source, name: str, options: ReadOptions) -> Table:
     numeric = {column.position for column in layout.columns if column.role in QUANTITIES}
     try:
         cells = reader.read(numeric) if numeric else None
-    except pa.ArrowInvalid:
+    except (pa.ArrowInvalid, UnicodeError):
         cells = None  # some number is not written plainly
     if cells is None:
         try:

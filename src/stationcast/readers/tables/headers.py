@@ -9,11 +9,11 @@ from functools import lru_cache
 from stationcast.errors import StationcastError
 from stationcast.readers.units import QUANTITIES, find_conversion
 
-# Our name for each role, and its other names. Those after the bar yield to a column with a clearer name.
+# Our name for each role, and its other names. Those after a bar yield to a column with a clearer name.
 _NAMES = {
     "station": "stationid stationcode stationno stationnumber stationsid stid stn stnid sid siteid sitecode "
-    "locationid stationidentifier | site id code location logger loggerid device deviceid sensorid estacion "
-    "estación estacao estação standort",
+    "locationid stationidentifier | id code loggerid deviceid sensorid | site location logger device "
+    "estacion estación estacao estação standort",
     "name": "stationname sitename locationname stationsname | nom nome nombre",
     "latitude": "lat stationlatitude breite breitengrad latitud",
     "longitude": "lon long lng stationlongitude länge längengrad longitud",
@@ -49,7 +49,7 @@ _NAMES = {
     "pointderosée | td dp",
     "relative_humidity": "humidity rh relhum relhumidity rhum relh hum rh2m r2 2r outhum outhumidity "
     "airhumidity feuchte luftfeuchte luftfeuchtigkeit relfeuchte relativefeuchte relativeluftfeuchtigkeit "
-    "humidité humiditérelative humidite humedad humedadrelativa umidade umidaderelativa | rf",
+    "humidité humiditérelative humidite humedad humedadrelativa umidade umidaderelativa",
     "specific_humidity": "q2 q2m sh2 2sh",
     "station_pressure": "surfacepressure surfaceairpressure stnpressure stationpres absolutepressure "
     "abspressure pressureabs psfc qfe sp | pressure pres press airpressure atmosphericpressure "
