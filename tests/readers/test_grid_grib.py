@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 
@@ -5,11 +6,12 @@ import eccodes
 import numpy as np
 import pyproj
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stationcast.errors import StationcastError
 from stationcast.readers.grids import CellExtractor, is_grid
+from stationcast.readers.grids.grib_messages import single_fields
 from tests.readers.grid_files import extract, first, message, regular, source, station_list, write
 
 HERE = [(51.0, 5.0)]
@@ -78,13 +80,18 @@ def test_leads_in_minutes_are_kept_only_on_whole_hours(read):
     assert guidance.lead_hours.values.tolist() == [1, 2]
 
 
-def test_two_fields_in_one_message_are_both_read(tmp_path):
-    u, v = message("u", 3), message("v", 4)
+@pytest.mark.parametrize("shared_bitmap", [False, True])
+def test_two_fields_in_one_message_are_both_read(tmp_path, shared_bitmap):
+    share = np.arange(25) / 12
+    share[0] = np.nan
+    u, v = message("u", 3 * share), message("v", 4 * share)
     handle = eccodes.codes_new_from_message(v)
-    body = u[16:-4] + v[eccodes.codes_get(handle, "offsetSection4") : -4]
+    product, bitmap, data = (eccodes.codes_get(handle, f"offsetSection{number}") for number in (4, 6, 7))
     eccodes.codes_release(handle)
+    as_before = bytes([0, 0, 0, 6, 6, 254])
+    body = u[16:-4] + v[product:bitmap] + (as_before if shared_bitmap else v[bitmap:data]) + v[data:-4]
     path = write(tmp_path / "wind", u[:8], (len(body) + 20).to_bytes(8), body, b"7777")
-    assert first(extract([path], HERE), "wind_speed") == 5
+    assert first(extract([path], HERE), "wind_speed") == pytest.approx(5)
 
 
 def test_a_true_9999_is_kept_and_a_hole_is_missing(read):
@@ -276,6 +283,40 @@ def test_a_truncated_file_is_refused_and_leaves_no_trace(tmp_path, data):
     with pytest.raises(StationcastError, match="cut is truncated"):
         extractor.add(source(cut))
     assert extractor.finish().lead_hours.values.tolist() == [3]
+
+
+@settings(max_examples=60)
+@given(st.integers(8, 180), st.integers(0, 255))
+def test_a_garbled_header_is_read_or_refused_but_never_crashes(tmp_path, position, byte):
+    garbled = bytearray(message("t", 280 + np.arange(25)))
+    garbled[position] = byte
+    try:
+        guidance = extract([write(tmp_path / "garbled", message("sp", 95_000), garbled)], HERE)
+    except StationcastError as error:
+        assert "garbled" in str(error)
+    else:
+        assert guidance.station_pressure.max() == 950
+
+
+@pytest.mark.parametrize("position", [16, 37, 109, 143, 164, 170])
+def test_a_wrong_section_length_is_refused(tmp_path, position):
+    garbled = bytearray(message("t", 280 + np.arange(25)))
+    garbled[position + 3] += 1
+    with pytest.raises(StationcastError, match="garbled is a damaged GRIB file"):
+        extract([write(tmp_path / "garbled", garbled)], HERE)
+
+
+def test_a_grib_1_message_too_long_for_its_length_field_is_cut_whole():
+    handle = eccodes.codes_grib_new_from_samples("regular_ll_sfc_grib1")
+    for key, value in {"Ni": 2400, "Nj": 2001, "bitsPerValue": 30}.items():
+        eccodes.codes_set(handle, key, value)
+    eccodes.codes_set_values(handle, np.arange(2400 * 2001.0))
+    large = eccodes.codes_get_message(handle)
+    eccodes.codes_release(handle)
+    assert len(large) > 2**24
+    assert [len(part) for part in single_fields(io.BytesIO(large + bytes(5000) + large), bool)] == [
+        len(large)
+    ] * 2
 
 
 def test_nothing_is_written_beside_the_input(read, tmp_path):

@@ -1,9 +1,7 @@
 """GRIB 1 and 2, field by field, through ecCodes. No index is written."""
 
-from collections.abc import Generator, Iterator
-from contextlib import closing
+from collections.abc import Iterator
 from datetime import datetime, timedelta
-from pathlib import Path
 
 import eccodes
 import numpy as np
@@ -11,7 +9,8 @@ import numpy as np
 from stationcast.errors import StationcastError
 from stationcast.readers.grids.cells import CellFinder, Cells, Grid, Turn
 from stationcast.readers.grids.fields import ENSEMBLE_MEAN, Field, LeftOut, convert
-from stationcast.readers.grids.grib_codes import identify, key
+from stationcast.readers.grids.grib_codes import identify, key, may_be_wanted
+from stationcast.readers.grids.grib_messages import single_fields
 from stationcast.readers.grids.north import conic_turn, measured_turn, rotated_turn
 from stationcast.readers.source import Source
 
@@ -29,11 +28,16 @@ _PLANES = ("lambert", "polar_stereographic")
 
 def read_grib(source: Source, finder: CellFinder, left_out: LeftOut) -> Iterator[Field]:
     try:
-        with closing(_messages(source.path)) as messages:
-            for message in messages:
-                if field := _field(message, source.label, finder, left_out):
+        with source.path.open("rb") as file:
+            for encoded in single_fields(file, may_be_wanted):
+                message = eccodes.codes_new_from_message(encoded)
+                try:
+                    field = _field(message, source.label, finder, left_out)
+                finally:
+                    eccodes.codes_release(message)
+                if field:
                     yield field
-    except eccodes.PrematureEndOfFileError:
+    except EOFError:
         raise StationcastError(
             f"{source.label} is truncated: it ends inside a GRIB message. Download it again."
         ) from None
@@ -41,22 +45,6 @@ def read_grib(source: Source, finder: CellFinder, left_out: LeftOut) -> Iterator
         raise StationcastError(
             f"{source.label} is a damaged GRIB file ({error}). Download it again."
         ) from None
-
-
-def _messages(path: Path) -> Generator[int, None, None]:
-    """Every field, also those that share a message, as NCEP's wind components do."""
-    with path.open("rb") as file:
-        eccodes.codes_grib_multi_support_on()
-        try:
-            while (message := eccodes.codes_grib_new_from_file(file)) is not None:
-                try:
-                    yield message
-                finally:
-                    eccodes.codes_release(message)
-        finally:
-            # ecCodes would otherwise hand a half-read message to the next file opened at this address.
-            eccodes.codes_grib_multi_support_reset_file(file)
-            eccodes.codes_grib_multi_support_off()
 
 
 def _field(message: int, label: str, finder: CellFinder, left_out: LeftOut) -> Field | None:
@@ -106,6 +94,8 @@ def _cells(message: int, label: str, finder: CellFinder) -> Cells:
         raise StationcastError(
             f"{label} has a grid of {points:,} points, and the limit is {MOST_POINTS:,}. Cut out your area."
         )
+    if key(message, "edition") == 2 and key(message, "numberOfValues") > points:
+        raise ValueError("a field has more values than its grid has points")
     return finder.find(key(message, "md5GridSection", str), lambda: _grid(message, label))
 
 
@@ -119,6 +109,8 @@ def _grid(message: int, label: str) -> Grid:
     columns, rows = key(message, "Ni"), key(message, "Nj")
     by_column = bool(key(message, "jPointsAreConsecutive"))
     mirrored = key(message, "iScansNegatively") or not key(message, "jScansPositively")
+    if kind in _PLANES and columns * rows != key(message, "numberOfDataPoints"):
+        raise ValueError("the rows and columns do not make up the number of points")
     if kind in _PLANES and (by_column or mirrored):
         latitude, longitude = _projected_points(message, columns, rows, by_column)
     else:

@@ -68,6 +68,7 @@ _LOCAL_KINDS_2 = {
     (59, 0, 3, 198): "other reduced pressure",  # the same from NOAA's research laboratory
     (_ECMWF, 0, 6, 192): "cloud fraction",
 }
+_PARAMETERS_2 = {code[-2:] for code in (*_KINDS_2, *_LOCAL_KINDS_2)}
 _LEVELS_2 = {1: "ground", 10: "column", 101: "sea", 200: "column"}  # code table 4.5
 
 # GRIB 1 code table 2, whose numbers HARMONIE's table 253 shares.
@@ -121,6 +122,14 @@ def key(message: int, name: str, kind: type = int) -> Any:
     return eccodes.codes_get(message, name, kind) if eccodes.codes_is_defined(message, name) else None
 
 
+def may_be_wanted(product: bytes) -> bool:
+    """A first look at a GRIB 2 product definition section, to pass over most fields without decoding."""
+    template, parameter = int.from_bytes(product[7:9]), tuple(product[9:11])
+    if template not in _INSTANT_TEMPLATES + _INTERVAL_TEMPLATES or parameter not in _PARAMETERS_2:
+        return False
+    return product[22] in (*_LEVELS_2, 102, 103)
+
+
 def identify(message: int) -> Parameter | None:
     """The field's quantity, if it is one we use. Only a gust may be a statistic over time."""
     kind, level, instant = _edition_2(message) if key(message, "edition") == 2 else _edition_1(message)
@@ -133,9 +142,7 @@ def _edition_2(message: int) -> tuple[str | None, str | float | None, bool]:
     code = key(message, "discipline"), key(message, "parameterCategory"), key(message, "parameterNumber")
     kind = _KINDS_2.get(code) or _LOCAL_KINDS_2.get((key(message, "centre"), *code))
     template = key(message, "productDefinitionTemplateNumber")
-    if kind is None or template not in _INSTANT_TEMPLATES + _INTERVAL_TEMPLATES:
-        return None, None, False
-    if key(message, "typeOfGeneratingProcess") in _ERROR_PROCESSES:
+    if kind is None or key(message, "typeOfGeneratingProcess") in _ERROR_PROCESSES:
         return None, None, False
     surface = key(message, "typeOfFirstFixedSurface")
     level: str | float | None = _LEVELS_2.get(surface)

@@ -28,10 +28,10 @@ def read_netcdf(source: Source, finder: CellFinder, left_out: LeftOut) -> Iterat
     try:
         if source.head.startswith(CLASSIC_NETCDF):
             _check_length(source)
-        options = {"engine": "zarr"} if source.path.is_dir() else {"engine": "netcdf4"}
+        engine = "zarr" if source.path.is_dir() else "netcdf4"
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # remarks on variables that we may never read
-            dataset = xr.open_dataset(source.path, decode_timedelta=False, cache=False, **options)
+            dataset = xr.open_dataset(source.path, engine=engine, decode_timedelta=False, cache=False)
     except _FAULTS as error:
         cause = getattr(error, "strerror", None) or error
         raise StationcastError(
@@ -149,7 +149,8 @@ def _on_the_hour(clock: xr.Variable | None, sizes: dict[Hashable, int]) -> np.nd
         return np.full(tuple(sizes.values()), None)
     exact = pd.DatetimeIndex(clock.values.ravel())
     hours = exact.round("h")
-    stamps: np.ndarray = np.where(abs(exact - hours) <= pd.Timedelta(minutes=2), hours.to_pydatetime(), None)
+    stamps = hours.to_pydatetime()
+    stamps[~(abs(exact - hours) <= pd.Timedelta(minutes=2))] = None
     shape = [clock.sizes.get(dim, 1) for dim in sizes]
     order = [clock.dims.index(dim) for dim in sizes if dim in clock.dims]
     return np.broadcast_to(stamps.reshape(clock.shape).transpose(order).reshape(shape), tuple(sizes.values()))
