@@ -9,15 +9,14 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from stationcast import outputs
 from stationcast.errors import StationcastError
+from stationcast.spreadsheets import for_csv
 
 CSV_SUFFIXES = (".csv", ".csv.gz")
 PARQUET_SUFFIXES = (".parquet", ".pq")
-FORMULA = r"'*[=+\-@\t\r]"
 STAMP_ATTRIBUTE = "user.stationcast"
 
 
@@ -42,26 +41,11 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str], kind: str = "
                 draft, index=False
             )
         else:
-            text = pd.DataFrame({name: _for_csv(column) for name, column in frame.items()})
-            text.to_csv(draft, index=False, lineterminator="\n")
+            for_csv(frame).to_csv(draft, index=False, lineterminator="\n")
         try:
             os.setxattr(draft, STAMP_ATTRIBUTE, _stamp(draft, kind))
         except (AttributeError, OSError):
             _stamp_file(path).write_bytes(_stamp(draft, kind))
-
-
-def _for_csv(column: pd.Series) -> pd.Series:
-    if pd.api.types.is_datetime64_any_dtype(column):
-        codes, times = pd.factorize(column)
-        stamps = times.to_numpy("datetime64[s]")
-        unit: str = "s" if (stamps.astype(np.int64) % 60).any() else "m"
-        names = pd.Index(stamps.astype(f"datetime64[{unit}]").astype(str)) + "Z"
-        return pd.Series(np.append(names.to_numpy(object), "")[codes], index=column.index)
-    if pd.api.types.is_numeric_dtype(column):
-        return column
-    # An apostrophe keeps a spreadsheet from running the cell as a formula.
-    text = column.astype("str")
-    return text.mask(text.str.match(FORMULA), "'" + text)
 
 
 def _stamp(file: Path, kind: str) -> bytes:
