@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from stationcast.cli.backtests import compare
+from stationcast.cli.backtests import compare, study, verify
 from stationcast.cli.data import convert, prepare
 from stationcast.cli.simulate import simulate
 from stationcast.errors import StationcastError
@@ -22,6 +22,8 @@ app.command()(simulate)
 app.command()(convert)
 app.command()(prepare)
 app.command()(compare)
+app.command()(study)
+app.command()(verify)
 
 
 class _StandardError(logging.Handler):

@@ -1,11 +1,14 @@
 """The commands that score forecasts: `compare`, `study` and `verify`."""
 
+import glob
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stationcast.cli.options import DatasetPath, History, Horizon, Quantiles, TimeBudget, ValidationFrom
+from stationcast.cli.reading import Columns, DayFirst, SkipBadFiles, TimeZone, Units, read_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,6 +71,93 @@ def compare(
     show(compare(**_arguments(context)), out)
 
 
+def study(
+    context: typer.Context,
+    kind: Annotated[
+        str, typer.Argument(metavar="KIND", help="ablation, cells, width, history, neighbours or adapter.")
+    ],
+    dataset: DatasetPath,
+    out: Out,
+    models: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SPEC,SPEC", help="The base to vary.  [default: tf-stnet; dlinear for adapters]"
+        ),
+    ] = None,
+    values: Annotated[
+        list[str] | None, typer.Option(metavar="V,V", help="The values to try, in place of the study's own.")
+    ] = None,
+    protocol: Protocol = None,
+    validation_from: ValidationFrom = None,
+    test_from: TestFrom = None,
+    history: History = None,
+    horizon: Horizon = None,
+    issue_every: IssueEvery = 1,
+    seeds: Seeds = None,
+    quantiles: Quantiles = None,
+    time_budget: TimeBudget = None,
+    keep_forecasts: KeepForecasts = False,
+    hold_out_stations: HoldOutStations = None,
+    withhold_hours: WithholdHours = None,
+) -> None:
+    """Backtest variants of a model, and choose among them on validation."""
+    from stationcast.workflows.study import study
+
+    show(study(**_arguments(context)), out)
+
+
+def verify(
+    forecasts: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FORECASTS...",
+            help="Files, folders or globs as `forecast` writes them. Write NAME=PATH to compare several sources.",
+        ),
+    ],
+    observations: Annotated[
+        list[str], typer.Option(metavar="PATH", help="What was then measured. May repeat.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A folder for the tables and the report.")
+    ] = None,
+    stations: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="The stations to score, with their coordinates.")
+    ] = None,
+    nwp: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="NWP to measure against, in place of persistence."),
+    ] = None,
+    known_ahead: Annotated[int | None, typer.Option(metavar="H", help="As for `prepare`.")] = None,
+    nwp_delay: Annotated[
+        int | None, typer.Option(metavar="H", help="As for `prepare`.  [default: 6]")
+    ] = None,
+    columns: Columns = None,
+    units: Units = None,
+    time_zone: TimeZone = None,
+    day_first: DayFirst = None,
+    skip_bad_files: SkipBadFiles = False,
+) -> None:
+    """Score forecasts that were really issued against what was then measured."""
+    from stationcast.workflows.verify import UNNAMED, verify
+
+    sources: dict[str, list[str]] = {}
+    for text in forecasts:
+        named = None if glob.glob(text) or Path(text).exists() else re.fullmatch(r"([^=/\\]+)=(.+)", text)  # noqa: PTH207
+        name, path = named.groups() if named else (UNNAMED, text)
+        sources.setdefault(name, []).append(path)
+    results = verify(
+        sources,
+        observations,
+        stations=stations or None,
+        nwp=nwp or None,
+        known_ahead=known_ahead,
+        nwp_delay=nwp_delay,
+        options=read_options(columns, units, time_zone, day_first, skip_bad_files),
+        out=out,
+    )
+    show(results, out)
+
+
 def _arguments(context: typer.Context) -> dict:
     """The command's parameters, with the repeats of an option joined as one list with commas."""
     return {
@@ -76,7 +166,7 @@ def _arguments(context: typer.Context) -> dict:
     }
 
 
-def show(results: "Results", out: Path) -> None:
+def show(results: "Results", out: Path | None) -> None:
     """Print the ranking or the study's table, the verdict, and where the rest is."""
     from stationcast.variables import UNITS
 
@@ -91,8 +181,9 @@ def show(results: "Results", out: Path) -> None:
         columns |= {f"mae_{name}": f"MAE {UNITS[name]}" for name in results.provenance.variables}
     print(_layout(table.set_index("model")[list(columns)].rename(columns=columns)), end="\n\n")
     print(results.verdict.sentence, *results.provenance.notes, sep="\n")
-    report = out / "report.html"
-    print(f"The report is {report}" if report.exists() else f"The tables are in {out}")
+    if out is not None:
+        report = out / "report.html"
+        print(f"The report is {report}" if report.exists() else f"The tables are in {out}")
 
 
 def _layout(table: "pd.DataFrame") -> str:

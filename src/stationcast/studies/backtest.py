@@ -164,7 +164,7 @@ class Backtest:
     def held_out_ids(self) -> tuple[str, ...]:
         return self.test.sites.ids if len(self.held_out) else ()
 
-    def command(self, *words: str) -> str:
+    def command(self, *words: str, out: object) -> str:
         """The command that starts with `words` and repeats this backtest."""
         settings = self.settings
         options = {
@@ -179,6 +179,7 @@ class Backtest:
             "time-budget": settings.seconds,
             "hold-out-stations": ",".join(self.held_out_ids) + "," * (len(self.held_out) == 1),
             "withhold-hours": settings.withheld,
+            "out": out or "DIR",
         }
         stated = [word for name, value in options.items() if value for word in (f"--{name}", str(value))]
         return shlex.join(["stationcast", *words, *stated])

@@ -47,6 +47,9 @@ class Comparison:
         has_quantiles = any(len(method.first.levels) for method in self.methods)
         return POINT_SCORES + QUANTILE_SCORES * has_quantiles
 
+    def method(self, label: str) -> Method:
+        return next(method for method in self.methods if method.label == label)
+
     def scores(self, method: Method, group: Callable[[Tally], np.ndarray]) -> Scores:
         """Each score `[seed, ..., V + 1]`, for the sums that `group` takes from a tally."""
         sums = np.stack([group(tally) for tally in method.tallies.values()])

@@ -55,10 +55,6 @@ class Verdict:
     block_days: int  # in one block of the bootstrap
 
 
-def _empty() -> pd.DataFrame:
-    return field(default_factory=pd.DataFrame)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
     """Every table is written as NAME.csv, unless it is empty.
@@ -79,7 +75,7 @@ class Results:
     """`model, seed, variable`, the score columns; with held-out stations also `observations` (used, none)."""
 
     ranking: pd.DataFrame
-    """A row per model, best first: `rank, model, paradigm, seeds`, the headline's `mean, sd, low, high`,
+    """A row per model, best first: `rank, model, paradigm, seeds`, the headline `score` with its `mean, sd, low, high`,
     `gain_percent`, `behind_best` with `behind_best_low, behind_best_high`, and `mae_VARIABLE`."""
 
     intervals: pd.DataFrame
@@ -123,11 +119,11 @@ class Results:
     paired_tests: pd.DataFrame
     """Paired t-tests of the loss over seeds: `model, against, variable, seeds, difference, t, p_value, p_holm`."""
 
-    timings: pd.DataFrame = _empty()
+    timings: pd.DataFrame = field(default_factory=pd.DataFrame)
     """`model, seed, parameters, fit_seconds, predict_seconds, train_seconds_per_batch, adapter_seconds,
     epoch_seconds, peak_memory_mb, summary`. `fit_seconds` includes the adapter's."""
 
-    study: pd.DataFrame = _empty()
+    study: pd.DataFrame = field(default_factory=pd.DataFrame)
     """A row per variant: `model, base, variant` (a short label), `value` (the swept number, else NaN), the
     headline on `validation` and on `test` with `validation_sd, test_sd, test_low, test_high`, `chosen` (on
     validation), `relative_mae` (to the base's first variant; the mean over variables) with `relative_mae_low,

@@ -42,6 +42,7 @@ def ranking_table(comparison: Comparison) -> pd.DataFrame:
         low, high = comparison.bootstrap.interval(behind)
         rows.append(
             {"rank": rank, "model": method.label, "paradigm": method.paradigm, "seeds": len(method.tallies)}
+            | {"score": comparison.headline}
             | {name: values[-1] for name, values in estimate(comparison, method, "loss").items()}
             | {"gain_percent": comparison.gain(losses[method][0], losses[comparison.reference][0])[1][-1]}
             | {"behind_best": behind[0], "behind_best_low": float(low), "behind_best_high": float(high)}

@@ -47,9 +47,7 @@ def compare(
             entries = [entry for entry in entries if entry.label != "ridge"]
         contest = Contest.run(backtest, entries, folder)
         labels = ",".join(entry.label for entry in entries)
-        command = backtest.command(
-            "compare", dataset_name(dataset), "--models", labels, "--out", str(out or "DIR")
-        )
+        command = backtest.command("compare", dataset_name(dataset), "--models", labels, out=out)
         results = conclude(contest.comparison(contest.tests), provenance_of(backtest, opened, command))
         results = replace(results, timings=contest.timings())
         write_results(results, opened, out, contest.forecast_files())

@@ -1,0 +1,57 @@
+"""Ablations and sweeps."""
+
+import os
+from dataclasses import replace
+from typing import Unpack
+
+import xarray as xr
+
+from stationcast.dataset.store import open_dataset
+from stationcast.studies.backtest import Backtest, Settings
+from stationcast.studies.contest import Contest
+from stationcast.studies.findings import study_table
+from stationcast.studies.kinds import find_kind
+from stationcast.studies.options import BacktestOptions, Several, items
+from stationcast.studies.provenance import provenance_of
+from stationcast.verify.results import Results
+from stationcast.verify.verdict import conclude
+from stationcast.workflows.results_out import Out, dataset_name, work_folder, write_results
+
+
+def study(
+    kind: str,
+    dataset: str | os.PathLike[str] | xr.Dataset,
+    models: Several | None = None,
+    *,
+    values: Several | None = None,
+    out: Out = None,
+    **options: Unpack[BacktestOptions],
+) -> Results:
+    """Backtest variants of a model, all on the same cases, and choose among them on validation alone.
+
+    `kind` is ablation, cells, width, history, neighbours or adapter. `models` are the bases that it varies,
+    and `values` replace its own. The rest is as for `compare`; the findings are in the results' `study`.
+    """
+    design = find_kind(kind)
+    with work_folder(out, options) as folder:
+        opened = open_dataset(dataset)
+        settings = Settings.of(opened, options)
+        variants = design.variants(settings, models, values)
+        entries = [variant.entry for variant in variants]
+        backtest = Backtest.plan(opened, settings, entries)
+        # An adapter may be fitted on the earlier half of the validation period, which then proves nothing.
+        later_half = any(entry.spec.adapter and entry.spec.adapter.fit == "held-out" for entry in entries)
+        contest = Contest.run(backtest, entries, folder, backtest.validation(later_half))
+        assert contest.validation
+        validation, test = contest.comparison([contest.validation]), contest.comparison(contest.tests)
+
+        bases = ",".join(dict.fromkeys(variant.base for variant in variants))
+        words = ["study", design.name, dataset_name(dataset), "--models", bases]
+        words += [] if values is None else ["--values", ",".join(items(values))]
+        provenance = provenance_of(backtest, opened, backtest.command(*words, out=out), design.name)
+        chosen = test.method(min(validation.methods, key=validation.standing).label)
+        results = conclude(test, provenance, chosen, test.methods[0] if variants[0].value is None else None)
+        timings = contest.timings()
+        results = replace(results, timings=timings, study=study_table(variants, validation, test, timings))
+        write_results(results, opened, out, contest.forecast_files())
+    return results
