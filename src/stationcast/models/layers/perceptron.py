@@ -27,12 +27,3 @@ def lookup(entries: int, width: int) -> nn.Embedding:
     table = nn.Embedding(entries, width)
     nn.init.zeros_(table.weight)
     return table
-
-
-def output_layer(inputs: int, outputs: int, anchored: bool) -> nn.Linear:
-    """When anchored it starts at zero, so that the untrained forecast is the anchor."""
-    layer = nn.Linear(inputs, outputs)
-    if anchored:
-        nn.init.zeros_(layer.weight)
-        nn.init.zeros_(layer.bias)
-    return layer

@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from stationcast.geography import nearest_points, unit_vectors
 from stationcast.models.layers.calendar import calendar_features
-from stationcast.models.layers.perceptron import output_layer, residual_mlps
-from stationcast.models.layers.series import from_variables, per_variable
+from stationcast.models.layers.perceptron import residual_mlps
+from stationcast.models.layers.series import from_variables, output_layer, per_variable
 from stationcast.training.network import Inputs, Lesson, Network, NetworkOptions, Shape, require
 
 NEIGHBOURS = 10

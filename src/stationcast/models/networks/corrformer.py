@@ -14,8 +14,7 @@ from stationcast.models.layers.attention import feed_forward
 from stationcast.models.layers.calendar import calendar_features
 from stationcast.models.layers.correlation import MultiCorrelation
 from stationcast.models.layers.groups import Groups, station_tree
-from stationcast.models.layers.perceptron import output_layer
-from stationcast.models.layers.series import InstanceNorm, moving_average_matrix
+from stationcast.models.layers.series import InstanceNorm, moving_average_matrix, output_layer
 from stationcast.training.network import Inputs, Network, NetworkOptions, Shape, require
 
 TREND_HOURS = 25

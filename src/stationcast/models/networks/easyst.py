@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from stationcast.models.layers.perceptron import lookup, output_layer, residual_mlps
+from stationcast.models.layers.perceptron import lookup, residual_mlps
+from stationcast.models.layers.series import output_layer
 from stationcast.models.networks.stella import Stella, StellaOptions
 from stationcast.training.network import Inputs, Lesson, Network, NetworkOptions, Shape, require
 

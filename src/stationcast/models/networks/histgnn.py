@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from stationcast.geography import unit_vectors
-from stationcast.models.layers.perceptron import output_layer
+from stationcast.models.layers.series import output_layer
 from stationcast.training.network import Inputs, Network, NetworkOptions, Shape, require
 
 SHORT_KERNEL, LONG_KERNEL = 3, 6
@@ -33,6 +33,7 @@ class HiStGnnOptions(NetworkOptions):
     variable_embedding: int = 4
     station_embedding: int = 16
     patch: int = 4  # hours in one step of the convolutions
+    shortcuts: bool = True  # each variable has its own lift and skips, and a skip from the station graph
     dropout: float = 0.0
     steps: int = 150
 
@@ -130,24 +131,39 @@ def transitions(graph: Tensor) -> tuple[Tensor, ...]:
 class MixHop(nn.Module):
     """Projects hops 0–2 along the links and against them, and adds the two."""
 
-    def __init__(self, copies: int, width: int) -> None:
+    def __init__(self, copies: int, width: int, directed: bool = False) -> None:
+        """Unless `directed`, the two directions share their projection."""
         super().__init__()
-        self.project = StationLinear(copies, (HOPS + 1) * width, width)
+        self.directed = directed
+        self.project = StationLinear(copies, (1 + HOPS * (1 + directed)) * width, width)
 
     def forward(self, state: Tensor, directions: tuple[Tensor, ...]) -> Tensor:
         start = state.flatten(2)
-        # Both directions share the projection, so they can be added before it.
         hops, reached = [2 * state], [start, start]
         for _ in range(HOPS):
             reached = [
                 torch.baddbmm(start, step, last, beta=RETAINED, alpha=1 - RETAINED)
                 for step, last in zip(directions, reached, strict=True)
             ]
-            hops.append((reached[0] + reached[1]).view_as(state))
+            hops += [hop.view_as(state) for hop in (reached if self.directed else [reached[0] + reached[1]])]
         return self.project(torch.cat(hops, dim=-1))
 
 
-class Skip(nn.Linear):
+class VariableLinear(nn.Module):
+    """A linear map of `[N, V, ..., inputs]`, either shared or with its own weights for each variable."""
+
+    def __init__(self, shape: Shape, options: HiStGnnOptions, inputs: int, outputs: int) -> None:
+        super().__init__()
+        copies, bound = shape.variables if options.shortcuts else 1, inputs**-0.5
+        self.weight = nn.Parameter(torch.empty(copies, inputs, outputs).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.empty(copies, 1, outputs).uniform_(-bound, bound))
+
+    def forward(self, state: Tensor) -> Tensor:
+        mapped = torch.einsum("nvri,vio->nvro", state.flatten(2, -2), self.weight) + self.bias
+        return mapped.unflatten(2, state.shape[2:-1])
+
+
+class Skip(VariableLinear):
     """Collapses time: `[N, V, T, B, C]` to `[N, V, B, outputs]`."""
 
     def forward(self, state: Tensor) -> Tensor:
@@ -161,9 +177,12 @@ class HierarchicalLayer(nn.Module):
         stations, width = shape.stations, options.width
         self.variable_time, self.variable_hops = GatedInception(stations, width), MixHop(stations, width)
         self.variable_norm = GraphNorm(stations, shape.variables, steps, width)
-        self.station_time, self.station_hops = GatedInception(1, width), MixHop(1, width)
+        self.station_time, self.station_hops = GatedInception(1, width), MixHop(1, width, options.shortcuts)
         self.station_norm = GraphNorm(1, stations, steps, width)
-        self.skip = Skip(steps * width, options.skip_width)
+        self.skip = Skip(shape, options, steps * width, options.skip_width)
+        self.station_skip = (
+            Skip(shape, options, steps * width, options.skip_width) if options.shortcuts else None
+        )
         self.dropout = nn.Dropout(options.dropout)
 
     def forward(
@@ -177,7 +196,10 @@ class HierarchicalLayer(nn.Module):
         network = self.station_time(functional.pad(pooled, (0, 0, 0, 0, SHORTENING, 0)))
         network = self.dropout(self.station_norm(network))
         network = self.station_norm(self.station_hops(network, among_stations) + pooled)
-        return recent * network.transpose(0, 1), self.skip(temporal)
+        network, skip = network.transpose(0, 1), self.skip(temporal)
+        if self.station_skip is not None:
+            skip = skip + self.station_skip(network)
+        return recent * network, skip
 
 
 def _geographic_embeddings(shape: Shape, width: int) -> Tensor:
@@ -203,6 +225,7 @@ class HiStGnn(Network):
         "variable_embedding": 20,
         "station_embedding": 64,
         "patch": 1,
+        "shortcuts": False,
         "dropout": 0.3,
     }
     paradigm = "MSMV"
@@ -217,10 +240,10 @@ class HiStGnn(Network):
         variables = torch.randn(2, 1, shape.variables, options.variable_embedding)
         self.variable_graph = LearnedGraph(0.2 * variables.repeat(1, shape.stations, 1, 1))
         self.station_graph = LearnedGraph(0.2 * _geographic_embeddings(shape, options.station_embedding))
-        self.lift = nn.Linear(options.patch + 1, width)
+        self.lift = VariableLinear(shape, options, options.patch + 1, width)
         self.layers = nn.ModuleList(HierarchicalLayer(shape, steps, options) for steps in lengths)
-        self.first_skip = Skip(self.steps * (options.patch + 1), skip_width)
-        self.last_skip = Skip(lengths[-1] * width, skip_width)
+        self.first_skip = Skip(shape, options, self.steps * (options.patch + 1), skip_width)
+        self.last_skip = Skip(shape, options, lengths[-1] * width, skip_width)
         self.dropout = nn.Dropout(options.dropout)
         self.head = nn.Sequential(
             nn.ReLU(),

@@ -7,29 +7,24 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from stationcast.models.layers.attention import EncoderLayer
+from stationcast.models.layers.attention import EncoderLayer, EncoderOptions
 from stationcast.models.layers.calendar import calendar_features
 from stationcast.models.layers.groups import Groups, station_points
-from stationcast.models.layers.perceptron import output_layer
-from stationcast.models.layers.series import from_variables, per_variable
-from stationcast.training.network import Inputs, Network, NetworkOptions, Shape, require
+from stationcast.models.layers.perceptron import lookup
+from stationcast.models.layers.series import from_variables, output_layer, per_variable
+from stationcast.training.network import Inputs, Network, Shape, require
 
 COARSENING = 4  # each block's groups are this many times larger than those before
 
 
 @dataclass(frozen=True)
-class S2TransformerOptions(NetworkOptions):
-    width: int = 32
-    heads: int = 2
-    layers: int = 2
-    feed_forward: int = 64
-    dropout: float = 0.0
+class S2TransformerOptions(EncoderOptions):
+    identities: bool = True  # learned vectors for the variable, station and hour, in place of the date
     group_size: int = 11  # stations in a group of the first block, at most
     steps: int = 150
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(self.width % self.heads == 0, "width must be a multiple of heads")
         require(self.group_size > 0, "group_size must be above zero")
 
 
@@ -57,7 +52,13 @@ class S2Transformer(Network):
     """Attention inside geographic groups of stations and then across the groups, from fine to coarse."""
 
     Options = S2TransformerOptions
-    paper_size: ClassVar[dict[str, Any]] = {"width": 256, "heads": 8, "feed_forward": 512, "dropout": 0.1}
+    paper_size: ClassVar[dict[str, Any]] = {
+        "width": 256,
+        "heads": 8,
+        "feed_forward": 512,
+        "dropout": 0.1,
+        "identities": False,
+    }
     paradigm = "MSSV"
     source = "Chen et al., arXiv 2025"
 
@@ -65,17 +66,27 @@ class S2Transformer(Network):
         super().__init__(shape, options)
         self.history = nn.Linear(shape.history, options.width)
         self.place = nn.Linear(3, options.width, bias=False)
-        self.time = nn.Linear(4, options.width, bias=False)
+        if options.identities:
+            self.hour, self.variable = lookup(24, options.width), lookup(shape.variables, options.width)
+            self.station = lookup(shape.stations + 1, options.width)  # new stations get row 0, which is zero
+        else:
+            self.time = nn.Linear(4, options.width, bias=False)
         self.blocks = nn.ModuleList(SpatialBlock(options) for _ in range(options.layers))
         self.norm = nn.LayerNorm(options.width)
         self.head = output_layer(options.width, shape.horizon, options.anchor)
 
+    def context(self, inputs: Inputs) -> Tensor:
+        """Where, when and what each token is: `[B·V, N, D]`."""
+        now, place = inputs.calendar[:, self.shape.history - 1], self.place(inputs.coordinates)
+        if self.options.identities:
+            place = place + self.station(inputs.station + 1)
+            time = (self.hour(now[:, :1]) + self.variable.weight).flatten(0, 1)
+        else:
+            time = self.time(calendar_features(now)).repeat_interleave(self.shape.variables, dim=0)
+        return time[:, None] + place
+
     def forward(self, inputs: Inputs) -> Tensor:
-        time = self.time(calendar_features(inputs.calendar[:, self.shape.history - 1]))
-        context = time[:, None] + self.place(inputs.coordinates)
-        tokens = self.history(per_variable(inputs.history)) + context.repeat_interleave(
-            self.shape.variables, dim=0
-        )
+        tokens = self.history(per_variable(inputs.history)) + self.context(inputs)
         points = station_points(inputs.degrees)
         for depth, block in enumerate(self.blocks):
             count = math.ceil(len(points) / (self.options.group_size * COARSENING**depth))

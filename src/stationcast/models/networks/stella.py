@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from stationcast.models.layers.perceptron import lookup, output_layer, residual_mlps
+from stationcast.models.layers.perceptron import lookup, residual_mlps
+from stationcast.models.layers.series import output_layer
 from stationcast.training.network import Inputs, Network, NetworkOptions, Shape
 
 
