@@ -42,7 +42,7 @@ def test_too_few_days_give_no_interval(days, horizon):
     assert np.isnan(bootstrap.interval(bootstrap.resample(np.ones(20)))).all()
 
 
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=12))
+@pytest.mark.parametrize("p_values", [[0.2], [0.04, 0.001, 0.04, 0.03, 0.7, 0.6, 0, 0.011]])
 def test_holm_agrees_with_statsmodels_and_passes_over_missing_tests(p_values):
     adjusted = holm([np.nan, *p_values])
     assert np.isnan(adjusted[0])

@@ -1,6 +1,5 @@
 """The commands that score forecasts: `compare`, `study` and `verify`."""
 
-import glob
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -111,7 +110,7 @@ def verify(
         list[str],
         typer.Argument(
             metavar="FORECASTS...",
-            help="Files, folders or globs as `forecast` writes them. Write NAME=PATH to compare several sources.",
+            help="What `forecast` wrote: files, folders or globs. NAME=PATH compares several sources.",
         ),
     ],
     observations: Annotated[
@@ -142,8 +141,9 @@ def verify(
 
     sources: dict[str, list[str]] = {}
     for text in forecasts:
-        named = None if glob.glob(text) or Path(text).exists() else re.fullmatch(r"([^=/\\]+)=(.+)", text)  # noqa: PTH207
-        name, path = named.groups() if named else (UNNAMED, text)
+        named = re.fullmatch(r"([^=/\\]+)=(.+)", text)
+        # A folder may itself be called run=2024-05-20.
+        name, path = named.groups() if named and not Path(Path(text).parts[0]).exists() else (UNNAMED, text)
         sources.setdefault(name, []).append(path)
     results = verify(
         sources,

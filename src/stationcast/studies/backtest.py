@@ -194,8 +194,9 @@ def _issues(replay: Replay, settings: Settings, start: int, end: int, period: st
     issues = issue_times(replay, start, end, settings.every, complete)
     if not len(issues):
         raise StationcastError(
-            f"The {period} period, {describe(start)} to {describe(end - 1)}, holds no {replay.task.horizon} h "
-            f"forecast that can be scored{' under this protocol, which drops windows with gaps' * complete}. "
+            f"The {period} period, {describe(start)} to {describe(end - 1)}, holds no "
+            f"{replay.task.horizon} h forecast that can be scored"
+            f"{' under this protocol, which drops windows with gaps' * complete}. "
             f"Give an earlier --{period}-from, or a smaller --horizon or --issue-every."
         )
     return issues

@@ -97,6 +97,7 @@ def _common_part(
     if not observed.any():
         raise StationcastError(
             f"The forecasts were issued from {describe(issues[0])} to {describe(issues[-1])}, but the "
-            f"observations run from {describe(first)} to {describe(last)}. Give observations of the hours forecast."
+            f"observations run from {describe(first)} to {describe(last)}. "
+            "Give observations of the hours forecast."
         )
     return [cube.isel({RUN: observed, LEAD: ahead}) for cube in cubes], variables

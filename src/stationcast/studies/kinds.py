@@ -85,8 +85,8 @@ def _cells(design: Design) -> Iterator[Variant]:
     for cells in design.numbers(range(1, max(stored, 2) + 1)):
         if cells > stored:
             raise StationcastError(
-                f"The study needs {cells} NWP cells at each station, and the dataset has {stored}. Prepare it "
-                "from gridded NWP, or give smaller --values."
+                f"The study needs {cells} NWP cells at each station, and the dataset has {stored}. "
+                "Prepare it from gridded NWP, or give smaller --values."
             )
         yield design.variant(f"{cells} cell{'s' * (cells > 1)}", model=f":cells={cells}", value=cells)
 
@@ -115,8 +115,8 @@ def _neighbours(design: Design) -> Iterator[Variant]:
     counts = design.numbers([count for count in (2, 4, 8, 12, 16) if count < most] + [min(max(most, 1), 16)])
     if counts[-1] > most:
         raise StationcastError(
-            f"The study needs {counts[-1]} neighbours, and each station has only {most}. Give smaller --values, "
-            "or use more stations."
+            f"The study needs {counts[-1]} neighbours, and each station has only {most}. "
+            "Give smaller --values, or use more stations."
         )
     for count in counts:
         yield design.variant(
@@ -144,7 +144,13 @@ class Kind:
         """For each base model in turn; the first of a base is what its others are measured against."""
         found: dict[str, Variant] = {}
         for text in items(models or ()) or [self.default_model]:
-            variants = list(self.vary(Design(settings, settings.spec(text), values)))
+            spec = settings.spec(text)
+            if spec.name == "auto":
+                raise StationcastError(
+                    "auto learns from the validation period, which therefore cannot judge its variants. "
+                    "Study one of its members, such as ridge or tf-stnet."
+                )
+            variants = list(self.vary(Design(settings, spec, values)))
             if len(variants) < 2:
                 raise StationcastError(
                     f"The {self.name} study of {text} has only one variant, and so nothing to compare. Give "

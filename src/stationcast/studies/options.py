@@ -65,7 +65,8 @@ def parse_levels(given: Several) -> tuple[float, ...]:
     levels = sorted({round(number / (100 if in_percent else 1), 6) for number in numbers})
     if not all(0 < level < 1 for level in levels) or len(levels) > MOST_LEVELS:
         raise StationcastError(
-            f"--quantiles is '{','.join(texts)}'. Give up to {MOST_LEVELS} levels between 0 and 1, as 0.1,0.5,0.9."
+            f"--quantiles is '{','.join(texts)}'. Give up to {MOST_LEVELS} levels between 0 and 1, "
+            "as 0.1,0.5,0.9."
         )
     return tuple(levels)
 
@@ -83,7 +84,7 @@ def parse_seconds(given: float | str | timedelta | None) -> float | None:
 
 
 def choose_stations(given: Several, ids: Sequence[str], candidates: np.ndarray) -> np.ndarray:
-    """The positions of the stations to hold out. A count or share is drawn from `candidates`, always alike."""
+    """The positions to hold out. A count or share is drawn from `candidates`, always alike."""
     texts = items(given)
     known = match_station_ids(texts, ids)
     alone = isinstance(given, int | float) or (isinstance(given, str) and "," not in given)
@@ -98,16 +99,16 @@ def choose_stations(given: Several, ids: Sequence[str], candidates: np.ndarray) 
     if count is None:
         if unknown := [text for text in texts if text not in known]:
             raise StationcastError(
-                f"--hold-out-stations: the dataset has no station '{unknown[0]}'. Give ids such as {ids[0]}, a "
-                "count, or a share such as 0.2."
+                f"--hold-out-stations: the dataset has no station '{unknown[0]}'. Give ids such as "
+                f"{ids[0]}, a count, or a share such as 0.2."
             )
         chosen = np.flatnonzero(np.isin(ids, list(known.values())))
     else:
         chosen = np.sort(np.random.default_rng(0).permutation(candidates)[:count])
     if not 0 < len(chosen) < len(ids) or len(chosen) < (count or 0):
         raise StationcastError(
-            f"--hold-out-stations {','.join(texts)} must hold out at least one station and leave one to train on. "
-            f"The dataset has {len(ids)}, of which {len(candidates)} measured something in the test period."
+            f"--hold-out-stations {','.join(texts)} must hold out at least one station and leave one to "
+            f"train on. The dataset has {len(ids)}, of which {len(candidates)} report in the test period."
         )
     return chosen
 

@@ -36,11 +36,11 @@ def provenance_of(
     unguided = [name for name, guided in zip(task.variables, task.guided, strict=False) if not guided]
     notes = {
         SIMULATED: simulated,
-        f"Under the {settings.protocol.name} protocol the history was cleaned and its gaps filled with hindsight"
-        f"{', partly from a reanalysis' * from_reanalysis}. A live forecast would have less to go on.": filled,
+        f"Under the {settings.protocol.name} protocol the history was cleaned and filled with hindsight"
+        f"{', partly from a reanalysis' * from_reanalysis}. A live forecast has less to go on.": filled,
         f"Only the {len(backtest.held_out)} stations held out of training are scored: with their own "
         "observations, and without any.": len(backtest.held_out),
-        f"The latest {settings.withheld} h of observations were withheld from every forecast.": settings.withheld,
+        f"Every forecast did without the latest {settings.withheld} h of observations.": settings.withheld,
         f"The NWP lacks {' and '.join(unguided)}, which therefore has no NMAE.": unguided,
     }
     return Provenance(

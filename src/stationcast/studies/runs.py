@@ -70,8 +70,8 @@ class Runner:
                 failures.append(f"{family[0].base.label} failed: {error}")
         if failures:
             raise StationcastError(
-                f"{' '.join(failures)} The other models' results are kept: run again with corrected --models and "
-                "the same --out, and they will not be repeated."
+                f"{' '.join(failures)} The other models' results are kept: run again with corrected "
+                "--models and the same --out, and they will not be repeated."
             )
 
     def _run_family(self, family: Sequence[Entry], trials: Sequence[Trial], seed: int) -> None:
@@ -227,7 +227,7 @@ def _checked(entry: Entry, batch: Batch, values: np.ndarray) -> np.ndarray:
     if np.isnan(values).any():
         issue = batch.issue[np.argwhere(np.isnan(values))[0, 0]]
         raise StationcastError(
-            f"{entry.label} left part of its forecast of {describe(issue)} empty, and scoring only the rest would "
-            "flatter it. Change its options, or leave it out of --models."
+            f"{entry.label} left part of its forecast of {describe(issue)} empty, and scoring only the "
+            "rest would flatter it. Change its options, or leave it out of --models."
         )
     return values

@@ -42,7 +42,7 @@ class Yardsticks:
                 moments[:, position] = values.mean(dtype=float), values.std(dtype=float)
             if name == WIND:
                 thresholds[:] = _threshold(values), _threshold(np.abs(np.diff(series, axis=0)))
-        return cls(*moments, thresholds)
+        return cls(moments[0], moments[1], thresholds)
 
 
 def _threshold(values: np.ndarray) -> float:

@@ -66,7 +66,7 @@ class Comparison:
 
     @cached_property
     def bootstrap(self) -> Bootstrap:
-        return Bootstrap.over(self.reference.first.day[..., 0].any(axis=1), int(self.scope.leads[-1]))
+        return Bootstrap.over(self.reference.first.day[..., 0].sum(axis=1) > 0, int(self.scope.leads[-1]))
 
     @cached_property
     def resampled(self) -> dict[Method, Scores]:

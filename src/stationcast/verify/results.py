@@ -59,13 +59,14 @@ class Verdict:
 class Results:
     """Every table is written as NAME.csv, unless it is empty.
 
-    The *score columns* are `count, mae, rmse, bias, pcc, nmae, standardised_mse, standardised_mae` and, if any
-    model gives quantiles, `pinball, crps, standardised_crps, coverage, width`. `variable` takes the targets and
-    `all`, which has the total count and the mean of the unitless scores. The *loss* of a row is its MAE or, for
-    `all`, the headline. `gain` is the reference's loss less the model's, and `gain_percent` that as a share of
-    the reference's. Tables without `seed` hold means over the seeds. `low` and `high` bound a 95 % interval from
-    a block bootstrap over days. `scores`, `ranking` and `timings` list the models asked for; `intervals`,
-    `by_*` and `events` add the reference. Models are in the order asked for, except in `ranking`.
+    The *score columns* are `count, mae, rmse, bias, pcc, nmae, standardised_mse, standardised_mae` and, if
+    any model gives quantiles, `pinball, crps, standardised_crps, coverage, width`. `variable` takes the
+    targets and `all`, which has the total count and the mean of the unitless scores. The *loss* of a row is
+    its MAE or, for `all`, the headline. `gain` is the reference's loss less the model's, and `gain_percent`
+    that as a share of the reference's. Tables without `seed` hold means over the seeds. `low` and `high`
+    bound a 95 % interval from a block bootstrap over days. `scores`, `ranking` and `timings` list the
+    models asked for; `intervals`, `by_*` and `events` add the reference. Models are in the order asked for,
+    except in `ranking`.
     """
 
     provenance: Provenance
@@ -75,8 +76,8 @@ class Results:
     """`model, seed, variable`, the score columns; with held-out stations also `observations` (used, none)."""
 
     ranking: pd.DataFrame
-    """A row per model, best first: `rank, model, paradigm, seeds`, the headline `score` with its `mean, sd, low, high`,
-    `gain_percent`, `behind_best` with `behind_best_low, behind_best_high`, and `mae_VARIABLE`."""
+    """A row per model, best first: `rank, model, paradigm, seeds`, the headline `score` with its `mean,
+    sd, low, high`, `gain_percent, behind_best, behind_best_low, behind_best_high` and `mae_VARIABLE`."""
 
     intervals: pd.DataFrame
     """`model, variable, score, mean, sd, low, high` for each score that exists; `sd` is over seeds."""
@@ -113,11 +114,12 @@ class Results:
     """Means over the networks of a paradigm: `paradigm, adapter` (bool), `models` and the unitless scores."""
 
     adapter_gains: pd.DataFrame
-    """`model, base, paradigm`, the headline `without` and `with` the adapter, `gain, low, high, gain_percent`,
-    and `mse_gain_percent`, of the standardised MSE."""
+    """`model, base, paradigm`, the headline `without` and `with` the adapter, `gain, low, high,
+    gain_percent`, and `mse_gain_percent`, of the standardised MSE."""
 
     paired_tests: pd.DataFrame
-    """Paired t-tests of the loss over seeds: `model, against, variable, seeds, difference, t, p_value, p_holm`."""
+    """Paired t-tests of the loss over seeds: `model, against, variable, seeds, difference, t, p_value,
+    p_holm`."""
 
     timings: pd.DataFrame = field(default_factory=pd.DataFrame)
     """`model, seed, parameters, fit_seconds, predict_seconds, train_seconds_per_batch, adapter_seconds,

@@ -1,4 +1,4 @@
-"""Whether a difference is more than noise: over days by a block bootstrap, and over seeds by a paired test."""
+"""Whether a difference is more than noise: by a block bootstrap over days, and a paired test over seeds."""
 
 import math
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Bootstrap:
     """A circular block bootstrap over the days that were scored. Every model meets the same resamples.
 
     A test period holds few independent blocks, and percentiles of the resamples would be too narrow. So an
-    interval is the estimate ± Student's t × the resamples' standard deviation, freed of its small-sample bias.
+    interval is the estimate ± Student's t × the resamples' standard deviation, corrected for its bias.
     """
 
     weights: np.ndarray  # [1 + R, day]: how often each day is drawn; the first row is the period itself
@@ -32,7 +32,7 @@ class Bootstrap:
         """`scored` says, for consecutive days, which have any case."""
         positions = np.flatnonzero(scored)
         days = len(positions)
-        block = max(math.ceil(math.sqrt(days)), math.ceil(horizon / 24))
+        block = max(round(math.sqrt(days)), math.ceil(horizon / 24))
         resamples = RESAMPLES if days >= max(FEWEST_DAYS, FEWEST_BLOCKS * block) else 0
         weights = np.zeros((1 + resamples, len(scored)))
         weights[0] = 1

@@ -1,4 +1,4 @@
-"""Scores from running sums: nothing is divided until the end, so the size of a batch cannot change a score."""
+"""Scores from running sums: nothing is divided until the end, so batch sizes cannot change a score."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -90,7 +90,7 @@ class Scorer:
 
 
 def level_weights(levels: np.ndarray) -> np.ndarray:
-    """CRPS is twice the integral of the pinball loss over all levels; each level stands for those nearest it."""
+    """CRPS is twice the pinball loss's integral over all levels; each level stands for those nearest it."""
     return np.diff([0, *(levels[:-1] + levels[1:]) / 2, 1])
 
 

@@ -21,11 +21,11 @@ def conclude(
     chosen: Method | None = None,
     control: Method | None = None,
 ) -> Results:
-    """`chosen` is what a study selected on validation; seeds are tested against `control`, or else the best."""
+    """`chosen` is a study's choice on validation. Seeds are tested against `control`, or else the best."""
     if not comparison.bootstrap.days:
         raise StationcastError(
-            "Nothing can be scored: no forecast hour has both a measured value and, if there is NWP, a value of "
-            "the NWP. Choose another period, or other stations."
+            "Nothing can be scored: no forecast hour has both a measured value and, if there is NWP, a "
+            "value of the NWP. Choose another period, or other stations."
         )
     challenger = chosen or min(comparison.others or comparison.methods, key=comparison.standing)
     gains = standings.gain_table(comparison)

@@ -28,7 +28,8 @@ LAYOUT = f"Forecasts need {RUN}, {LEAD}, station and a variable such as air_temp
 
 def read_issued(inputs: Inputs, options: ReadOptions) -> pd.DataFrame:
     """Rows of issue time, lead and station, with the targets and their quantiles in our units."""
-    parts, notes = [], []
+    parts: list[pd.DataFrame] = []
+    notes: list[str] = []
 
     def take(label: str, content: Content) -> None:
         if isinstance(content, Reading):
@@ -49,8 +50,8 @@ def read_issued(inputs: Inputs, options: ReadOptions) -> pd.DataFrame:
     rows = pd.concat([part.astype({RUN: "M8[us]", "station": "str"}) for part in parts], ignore_index=True)
     if (late := rows[RUN] != rows[RUN].dt.floor("h")).any():
         raise StationcastError(
-            f"{name_of(inputs)}: the forecast of {rows.loc[late, RUN].iloc[0]} is not for whole hours in UTC, "
-            "and only those are scored. Check the time zone."
+            f"{name_of(inputs)}: the forecast of {rows.loc[late, RUN].iloc[0]} is not for whole hours in "
+            "UTC, and only those are scored. Check the time zone."
         )
     for variable in TARGETS:
         if variable not in rows and (median := quantile_name(variable, 0.5)) in rows:
@@ -65,8 +66,8 @@ def arrange(rows: pd.DataFrame, stations: pd.DataFrame, label: str) -> xr.Datase
     matches = match_station_ids(ids, stations)
     if not matches:
         raise StationcastError(
-            f"{label}: none of its stations ({some(ids)}) is among those observed ({some(stations['station'])}). "
-            "Use the same ids in both."
+            f"{label}: none of its stations ({some(ids)}) is among those observed "
+            f"({some(stations['station'])}). Use the same ids in both."
         )
     if unmatched := [name for name in ids if name not in matches]:
         log.warning(
@@ -101,8 +102,8 @@ def _from_file(source: Source) -> pd.DataFrame:
             return _from_dataset(dataset, source.label)
     except (OSError, ValueError, RuntimeError) as error:
         raise StationcastError(
-            f"{source.label} is damaged, or is not NetCDF. Give forecasts at stations as CSV, Parquet or NetCDF, "
-            "and a weather model's grids with --nwp."
+            f"{source.label} is damaged, or is not NetCDF. Give forecasts at stations as CSV, "
+            "Parquet or NetCDF, and a weather model's grids with --nwp."
         ) from error
 
 

@@ -13,6 +13,8 @@ import xarray as xr
 
 from stationcast import outputs
 from stationcast.errors import StationcastError
+from stationcast.report.page import write_page
+from stationcast.report.reports import results_report
 from stationcast.studies.forecast_files import file_names
 from stationcast.studies.options import BacktestOptions
 from stationcast.verify.results import Results
@@ -53,7 +55,9 @@ def write_results(
     if out is None:
         return
     with outputs.whole_folder(Path(out), KIND) as folder:
-        for name, table in results.tables().items():
+        page, further_tables = results_report(results, dataset)
+        write_page(page, folder / "report.html")
+        for name, table in (results.tables() | further_tables).items():
             write_table(table, folder / f"{name}.csv", name)
         record = asdict(results.provenance) | {"verdict": asdict(results.verdict)}
         text = json.dumps(record, indent=1, ensure_ascii=False, default=_as_text)
