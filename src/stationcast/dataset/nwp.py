@@ -49,7 +49,7 @@ def remove_impossible(guidance: xr.Dataset) -> tuple[xr.Dataset, list[str]]:
 def near_period(
     guidance: xr.Dataset, first: pd.Timestamp, last: pd.Timestamp
 ) -> tuple[xr.Dataset, list[str]]:
-    """The guidance without times so far from the period that nothing can use them, and a note if it had any."""
+    """The guidance without times too far from the period to be of use, and a note if it had any."""
     axis = time_axis(guidance)
     times = guidance.indexes[axis]
     near = (times >= first - FURTHEST) & (times <= last + FURTHEST)
@@ -75,8 +75,8 @@ def check_overlap(guidance: xr.Dataset, hours: pd.DatetimeIndex, label: str) -> 
     first, last = hours[[0, -1]].to_numpy().astype("datetime64[h]")
     if not ((valid >= first) & (valid <= last)).any():
         raise StationcastError(
-            f"{label} runs from {valid.min()}:00Z to {valid.max()}:00Z, and the observations from {first}:00Z "
-            f"to {last}:00Z: they do not overlap in time. Give files for the same period."
+            f"{label} runs from {valid.min()}:00Z to {valid.max()}:00Z, and the observations from "
+            f"{first}:00Z to {last}:00Z: they do not overlap in time. Give files for the same period."
         )
 
 

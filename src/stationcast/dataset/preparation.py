@@ -19,7 +19,7 @@ class Preparation:
     identifiers: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     def options_with(self, given: ReadOptions | None) -> ReadOptions:
-        """The remembered read options, overridden by those given now. Bad files are skipped only if asked now."""
+        """The remembered read options under those given now. Skipping bad files is never remembered."""
         given, kept = given or ReadOptions(), self.options
         return ReadOptions(
             columns={**kept.columns, **given.columns},

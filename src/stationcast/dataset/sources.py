@@ -19,13 +19,18 @@ TABLES = ("reports", "described", "listed", "oscar")
 
 @dataclass
 class Ledger:
-    """The size and date of each file that was read for one option."""
+    """The size and date of each file that was read for one option, and the places it was read for."""
 
     files: dict[str, list[int]] = field(default_factory=dict)
+    places: list[str] = field(default_factory=list)
     skipped: int = 0
-    changed: bool = False
+    changed: bool = False  # whether something read before is being read again
 
-    def skipper(self, reread: bool = False) -> Callable[[Path], bool]:
+    def forget(self) -> None:
+        self.changed |= bool(self.files)
+        self.files = {}
+
+    def skipper(self) -> Callable[[Path], bool]:
         """A function that notes each file, and says whether it was read before and is unchanged."""
         earlier = dict(self.files)
 
@@ -34,7 +39,7 @@ class Ledger:
                 return False
             name, status = str(path.resolve()), path.stat()
             self.files[name] = [status.st_size, status.st_mtime_ns]
-            unchanged = not reread and earlier.get(name) == self.files[name]
+            unchanged = earlier.get(name) == self.files[name]
             self.skipped += unchanged
             self.changed |= name in earlier and not unchanged
             return unchanged
@@ -80,7 +85,7 @@ class Sources:
             write_part(self.reanalysis.drop_attrs(), folder / "reanalysis")
         record = {
             "tables": [name for name in TABLES if getattr(self, name) is not None],
-            "files": {option: ledger.files for option, ledger in self.ledgers.items()},
+            "ledgers": {option: [ledger.files, ledger.places] for option, ledger in self.ledgers.items()},
             "settings": self.settings,
         }
         (folder / "record.json").write_text(json.dumps(record), encoding="utf-8")
@@ -93,11 +98,13 @@ class Sources:
         try:
             record = json.loads((folder / "record.json").read_text(encoding="utf-8"))
             sources = cls(settings=record["settings"])
-            sources.ledgers = {option: Ledger(files) for option, files in record["files"].items()}
+            sources.ledgers = {option: Ledger(*entries) for option, entries in record["ledgers"].items()}
             for name in set(TABLES) & set(record["tables"]):
                 setattr(sources, name, pd.read_parquet(folder / f"{name}.parquet"))
             if (folder / "reanalysis").exists():
-                sources.reanalysis = xr.open_zarr(folder / "reanalysis", chunks=None).load()
+                sources.reanalysis = xr.open_zarr(
+                    folder / "reanalysis", chunks=None, consolidated=False
+                ).load()
         except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
             raise damaged(store, str(error)) from error
         return sources

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -52,8 +53,13 @@ def write_dataset(dataset: xr.Dataset, out: str | os.PathLike[str]) -> None:
 @contextmanager
 def new_store(out: Path) -> Iterator[Path]:
     """Yield a folder for `write_part`, which replaces `out` once the block has succeeded."""
+    import zarr
+
     with outputs.whole_folder(out, KIND) as draft:
         yield draft
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", f"Object at {SOURCES} is not recognized")
+            zarr.consolidate_metadata(draft, zarr_format=2)
 
 
 def write_part(part: xr.Dataset, folder: Path) -> None:
@@ -69,7 +75,7 @@ def write_part(part: xr.Dataset, folder: Path) -> None:
         for name, variable in part.variables.items()
     }
     # Zarr's format 2, because only there are text arrays and the single index file part of the standard.
-    part.to_zarr(folder, mode="a", zarr_format=2, consolidated=True, encoding=encoding)
+    part.to_zarr(folder, mode="a", zarr_format=2, consolidated=False, encoding=encoding)
 
 
 def damaged(path: Path, cause: str) -> StationcastError:

@@ -1,27 +1,18 @@
 """All the tests of one variable, in the order in which they run."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from stationcast.quality.alignment import Aligned
+from stationcast.quality.erratic import reject_erratic
 from stationcast.quality.excursions import JUMPS, allowed_change, reject_excursions
 from stationcast.quality.neighbours import FEWEST_NEIGHBOURS, Network
 from stationcast.quality.stuck import reject_stuck
-from stationcast.quality.verdicts import MEMORY_HOURS, NEVER, Series, Verdict
+from stationcast.quality.verdicts import MEMORY_HOURS, NEVER, Conditions, Series, Verdict
 from stationcast.variables import LIMITS
 
 HUMIDITY_OVERSHOOT = 103.0  # a sound hygrometer may read this in fog
 DEW_POINT_EXCESS = 0.6  # rounding can put the dew point this far above the temperature
 WITNESSES_ASKED = 20
-
-
-@dataclass(frozen=True)
-class Conditions:
-    """The weather that explains odd readings, as `[station, hour]` masks."""
-
-    foggy: np.ndarray
-    stormy: np.ndarray
 
 
 def within_limits(values: np.ndarray, variable: str) -> np.ndarray:
@@ -44,11 +35,13 @@ def check(
     series, sound = _check_values(aligned, variable, temperature)
     reported = ~np.isnan(sound)
     for index in np.flatnonzero(reported.any(axis=1)).tolist():
-        station = series.station(index)
-        reject_stuck(station, sound[index], variable, conditions.foggy[index])
+        station, weather = series.station(index), conditions.station(index)
+        reject_stuck(station, sound[index], variable, weather)
+        if variable.endswith("pressure"):
+            reject_erratic(station, sound[index], weather.stormy)
         if variable in JUMPS:
             around = network.around(index)
-            reject_excursions(station, sound, index, around, variable, conditions.stormy[index])
+            reject_excursions(station, sound, index, around, variable, weather.stormy)
             alone = reported[around[:WITNESSES_ASKED]].sum(axis=0) < FEWEST_NEIGHBOURS
             station.verdict[alone & (station.verdict == Verdict.PASSED)] = Verdict.NOT_TESTED
         _hold_back(station, sound[index], variable)
@@ -80,9 +73,9 @@ def _hold_back(series: Series, sound: np.ndarray, variable: str) -> None:
     now, last = _with_previous(series.on_time, ~np.isnan(sound))
     change = np.abs(series.on_time[now] - sound[last])
     condemned = (delay[last] != NEVER) & (delay[last] <= now - last)
-    same_fault = change == 0
+    same_fault = (change == 0) | (series.verdict[last] == Verdict.ERRATIC)
     if variable in JUMPS:
-        same_fault |= (series.verdict[last] != Verdict.STUCK) & (change < JUMPS[variable].step * 0.8)
+        same_fault |= (series.verdict[last] != Verdict.STUCK) & (change < JUMPS[variable].step)
     series.on_time[now[condemned & same_fault]] = np.nan
 
     if variable in JUMPS:

@@ -5,19 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import maximum_filter1d
+from scipy.ndimage import convolve1d
 
 from stationcast.quality.alignment import Aligned, Reports
-from stationcast.quality.checks import Conditions, check, within_limits
+from stationcast.quality.checks import check, within_limits
 from stationcast.quality.derived import add_altimeter, add_humidity, refill_humidity
 from stationcast.quality.gaps import MAX_GAP_HOURS, Filled, Origin, fill
 from stationcast.quality.neighbours import Network
-from stationcast.quality.stuck import SATURATED
-from stationcast.quality.verdicts import NEVER, Series, Verdict
+from stationcast.quality.verdicts import NEVER, Conditions, Series, Verdict
 
 GALE = 17.0
 GALE_HOURS = 7
-FOG_DEPRESSION = 1.0
+CALM = 0.5
+FOG_HUMIDITY = 90.0  # many hygrometers read no higher in fog or rain
+FOG_DEPRESSION = 1.5
 
 # A variable comes after those that its tests or its derivation need.
 ORDER = (
@@ -121,12 +122,13 @@ def clean(
 
 
 def _conditions(reports: Reports) -> Conditions:
-    foggy = reports.align("relative_humidity").measured >= SATURATED
+    foggy = reports.align("relative_humidity").measured >= FOG_HUMIDITY
     if "dew_point" in reports.table:
         depression = within_limits(reports.align("air_temperature").measured, "air_temperature")
         depression -= reports.align("dew_point").measured
         foggy |= np.abs(depression) <= FOG_DEPRESSION
-    gale = within_limits(reports.align("wind_speed").measured, "wind_speed") >= GALE
-    # The origin turns the centred window into one that ends at each hour.
-    stormy = maximum_filter1d(gale, GALE_HOURS, axis=1, mode="constant", origin=GALE_HOURS // 2)
-    return Conditions(foggy, stormy)
+    wind = within_limits(reports.align("wind_speed").measured, "wind_speed")
+    # The origin makes the window end at each hour. One gale report may itself be the fault.
+    gales = (wind >= GALE).view(np.int8)
+    stormy = convolve1d(gales, np.ones(GALE_HOURS), axis=1, mode="constant", origin=-(GALE_HOURS // 2)) >= 2
+    return Conditions(foggy, wind <= CALM, stormy)

@@ -58,7 +58,7 @@ def add_humidity(humidity: Series, temperature: Series, dew_point: Series) -> in
 
 
 def refill_humidity(humidity: Filled, temperature: Filled, dew_point: Filled) -> None:
-    """Make filled humidity follow from the filled temperature and dew point, where their origin is as good."""
+    """Make filled humidity follow from the filled temperature and dew point, where they are as good."""
     parents = np.maximum(np.maximum(temperature.origin, dew_point.origin), np.int8(Origin.INTERPOLATED))
     taken = (parents <= humidity.origin) & (parents <= Origin.REANALYSIS)
     humidity.values[taken] = _humidity(temperature.values[taken], dew_point.values[taken])

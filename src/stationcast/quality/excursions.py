@@ -24,38 +24,44 @@ class Jumps:
     spike: float  # not weather, if undone as abruptly
     impossible: float  # not weather, unless the neighbours have it too
     far: float  # from normal, for a value that has no adjacent hour
+    can_part: bool = False  # from the neighbours for days, as when dry air sinks onto a summit
+    smooth: bool = False  # so two opposite jumps belong together, however the weather moved between them
 
 
 JUMPS = {
     "air_temperature": Jumps(step=6, spike=8, impossible=18, far=18),
-    "dew_point": Jumps(step=8, spike=11, impossible=25, far=25),
-    "station_pressure": Jumps(step=4, spike=5, impossible=10, far=20),
-    "sea_level_pressure": Jumps(step=4, spike=5, impossible=10, far=20),
-    "relative_humidity": Jumps(step=35, spike=50, impossible=inf, far=inf),
+    "dew_point": Jumps(step=8, spike=11, impossible=25, far=25, can_part=True),
+    "station_pressure": Jumps(step=4, spike=5, impossible=10, far=20, smooth=True),
+    "sea_level_pressure": Jumps(step=4, spike=5, impossible=10, far=20, smooth=True),
+    "relative_humidity": Jumps(step=35, spike=50, impossible=inf, far=inf, can_part=True),
     "wind_speed": Jumps(step=20, spike=20, impossible=35, far=35),
 }
 ADJACENT_HOURS = 6
 USUAL_CHANGES = 3  # a jump is also at least this many times the station's mean change
+ALLOWANCE = 0.8  # of a size must be left once the daily cycle and the neighbours are taken off
 Z_SCORE = 5.0
 Z_SCORE_LASTING = 3.0
 ISOLATED_CAUTION = 1.5
 LASTING_HOURS = 12
 BRIEF_HOURS = 5  # as long as a shower's cool air stays
 RETURN_HOURS = 72
+LONGEST_SILENCE_HOURS = 24
 FOLLOW_HOURS = 7 * 24  # after which a new level is the station's own
 STORM_FALL = 50.0  # hPa in an hour, in the wall of a cyclone's eye
 
 
 @dataclass(frozen=True)
 class Excursion:
-    """The hours from a jump until the series came back."""
+    """The hours from a jump until the series jumped back, or for as long as it was followed."""
 
     sign: float
     size: float  # of the jump, less what the daily cycle and the neighbours explain
     hours: np.ndarray
     distance: np.ndarray  # at each of them, from where the station should be
+    displaced: np.ndarray  # at each of them, whether it was still nearer to the new level than to the old
     witnessed: np.ndarray  # at each of them, whether enough neighbours reported
-    end: int | None  # the hour of an abrupt return
+    unfaded: np.ndarray  # the hours until it first drifted back
+    end: int | None  # the hour of the jump back
     return_size: float
 
 
@@ -79,13 +85,16 @@ def reject_excursions(
         excursion = _follow(view, before, hour, float(np.sign(change)), limits)
         if excursion is None:
             continue
-        returns.add(excursion.end)
+        undone = excursion.return_size < 1.5 * excursion.size and excursion.displaced.mean() > 0.5
+        if undone and excursion.size >= limits.spike:
+            returns.add(excursion.end)
         if hour - before > ADJACENT_HOURS:
             _judge_alone(series, excursion, view, limits)
         else:
             _judge_at_once(series, excursion, view, limits, hour - before)
             _judge_spike(series, excursion, own, limits, before)
-            _judge_offset(series, excursion, view, limits, hour - before)
+            _judge_returned(series, excursion, view, limits, hour - before)
+            _judge_lasting(series, excursion, view, limits)
 
 
 def allowed_change(variable: str, wait: np.ndarray) -> np.ndarray:
@@ -109,52 +118,61 @@ def _jumps(own: np.ndarray, hours: np.ndarray, limits: Jumps) -> list[tuple[int,
 
 
 def _follow(view: Comparison, before: int, hour: int, sign: float, limits: Jumps) -> Excursion | None:
-    """The excursion that a jump opens; None if it is explained, or is a return to where the station belongs."""
-    departure = sign * view.departure
+    """The excursion that a jump opens; None if it is explained, or goes back to where the station belongs."""
+    # Against its own normals alone, and against the neighbours too: a fault shows in both.
+    tracks = sign * np.stack([view.anomaly, view.departure])
     start, wait = hour - view.origin, hour - before
-    if wait > ADJACENT_HOURS:
-        base, size = 0.0, float(departure[start])
-    else:
-        base = float(departure[start - wait])
-        size = float(min(departure[start] - base, sign * (view.anomaly[start] - view.anomaly[start - wait])))
-    comes_home = base < -Z_SCORE_LASTING * view.sigma and departure[start] < -base / 2
-    if view.history < 2 or size < limits.step * 0.8 or comes_home:
+    base = tracks[:, start - wait] if wait <= ADJACENT_HOURS else np.zeros(2)
+    size = float((tracks[:, start] - base).min())
+    comes_home = base[1] < -Z_SCORE_LASTING * view.sigma and (tracks[:, start] < -base / 2).all()
+    if view.history < 2 or size < ALLOWANCE * limits.step or comes_home:
         return None
 
     # A level is never held against more hours than it was itself seen for.
-    reported = start + np.flatnonzero(~np.isnan(departure[start:]))[: view.history]
-    wait_for, fall = np.diff(reported), -np.diff(departure[reported])
-    own_fall = -sign * np.diff(view.anomaly[reported])
-    abrupt = np.minimum(fall, own_fall) >= max(0.6 * size, 0.8 * limits.step)
-    over = abrupt | (departure[reported[1:]] - base < size / 4) | (wait_for > 24)
-    length = int(over.argmax()) + 1 if over.any() else len(reported)
-    end, return_size = None, 0.0
-    if over.any() and abrupt[length - 1]:
-        end = int(reported[length]) + view.origin
-        return_size = float(min(fall[length - 1], own_fall[length - 1]))
-    inside = reported[:length]
-    witnessed = view.witnesses[inside] >= FEWEST_NEIGHBOURS
-    return Excursion(sign, size, inside + view.origin, departure[inside], witnessed, end, return_size)
+    reported = start + np.flatnonzero(~np.isnan(tracks[0, start:]))[: view.history]
+    reported = reported[: _first(np.diff(reported) > LONGEST_SILENCE_HOURS) + 1]
+    shift = tracks[:, reported] - base[:, None]
+    fall = (-np.diff(shift)).min(axis=0)
+    length = _first(fall >= max(0.6 * size, ALLOWANCE * limits.step)) + 1
+    returned = length < len(reported)
+    inside, shift = reported[:length], shift[:, :length]
+    return Excursion(
+        sign,
+        size,
+        hours=inside + view.origin,
+        distance=tracks[1, inside],
+        displaced=(shift.max(axis=0) > size / 2) | limits.smooth,
+        witnessed=view.witnesses[inside] >= FEWEST_NEIGHBOURS,
+        unfaded=inside[: _first(shift[1] < size / 4)] + view.origin,
+        end=int(reported[length]) + view.origin if returned else None,
+        return_size=float(fall[length - 1]) if returned else 0.0,
+    )
+
+
+def _first(mask: np.ndarray) -> int:
+    """The index of the first true value, or the length if there is none."""
+    return int(mask.argmax()) if mask.any() else len(mask)
 
 
 def _judge_alone(series: Series, excursion: Excursion, view: Comparison, limits: Jumps) -> None:
     """After a gap there is no adjacent hour, only the normals and the neighbours."""
     far = limits.far * (1 if excursion.witnessed[0] else ISOLATED_CAUTION)
     if view.history >= 24 and excursion.size >= max(far, Z_SCORE * view.sigma):
-        series.reject(excursion.hours, Verdict.Z_SCORE, excursion.hours + 1)
+        series.reject(excursion.unfaded, Verdict.Z_SCORE, excursion.unfaded + 1)
 
 
 def _judge_at_once(series: Series, excursion: Excursion, view: Comparison, limits: Jumps, wait: int) -> None:
     outlier = excursion.distance[0] >= Z_SCORE * view.sigma
     caution = 1 if outlier else ISOLATED_CAUTION
     if excursion.size >= caution * limits.impossible * np.sqrt(wait):
-        series.reject(excursion.hours, Verdict.Z_SCORE if outlier else Verdict.OFFSET, excursion.hours + 1)
+        verdict = Verdict.Z_SCORE if outlier else Verdict.OFFSET
+        series.reject(excursion.unfaded, verdict, excursion.unfaded + 1)
 
 
 def _judge_spike(series: Series, excursion: Excursion, own: np.ndarray, limits: Jumps, before: int) -> None:
     """One value far beyond both adjacent ones. A punctual next report settles it an hour sooner."""
     hour = int(excursion.hours[0])
-    rise = min(excursion.sign * (own[hour] - own[before]), excursion.size / 0.8)
+    rise = min(excursion.sign * (own[hour] - own[before]), excursion.size / ALLOWANCE)
     if rise < limits.spike * np.sqrt(hour - before):
         return
     for after in range(hour + 1, min(hour + ADJACENT_HOURS + 1, len(own))):
@@ -165,27 +183,36 @@ def _judge_spike(series: Series, excursion: Excursion, own: np.ndarray, limits: 
             return
 
 
-def _judge_offset(series: Series, excursion: Excursion, view: Comparison, limits: Jumps, wait: int) -> None:
-    hours = excursion.hours
-    apart = max(0.8 * limits.step, Z_SCORE_LASTING * view.sigma)
+def _judge_returned(series: Series, excursion: Excursion, view: Comparison, limits: Jumps, wait: int) -> None:
+    """A block of hours between a jump and its opposite."""
+    hours, end = excursion.hours, excursion.end
+    if end is None or len(hours) < 2 or end - hours[0] > RETURN_HOURS or excursion.displaced.mean() < 0.9:
+        return
+    both_jumps = min(excursion.size / np.sqrt(wait), excursion.return_size / np.sqrt(end - hours[-1]))
+    confirmed = (
+        not limits.can_part
+        and end - hours[0] > BRIEF_HOURS
+        and excursion.witnessed.mean() > 0.5
+        and median(excursion.distance) >= _apart(view, limits)
+    )
+    if both_jumps >= (ALLOWANCE * limits.step if confirmed else limits.spike):
+        series.reject(hours, Verdict.OFFSET, end + 1)
 
-    if excursion.end is not None and len(hours) > 1 and excursion.end - hours[0] <= RETURN_HOURS:
-        both_jumps = min(
-            excursion.size / np.sqrt(wait), excursion.return_size / np.sqrt(excursion.end - hours[-1])
-        )
-        confirmed = excursion.witnessed.mean() > 0.5 and median(excursion.distance) >= apart
-        lasting = excursion.end - hours[0] > BRIEF_HOURS
-        if both_jumps >= (0.8 * limits.step if confirmed and lasting else limits.spike):
-            series.reject(hours, Verdict.OFFSET, excursion.end + 1)
 
+def _judge_lasting(series: Series, excursion: Excursion, view: Comparison, limits: Jumps) -> None:
+    """A new level at which the station stays alone. A front would reach some of the neighbours."""
+    hours, apart = excursion.unfaded, _apart(view, limits)
     count = int(np.searchsorted(hours, hours[0] + LASTING_HOURS)) + 1
-    if 4 <= count <= len(hours) and excursion.witnessed[:count].mean() > 0.5:
-        # A front reaches some of the neighbours in that time, if not most of them.
-        theirs = median(excursion.sign * view.others[:, hours[count // 2 : count] - view.origin])
-        own = median(excursion.sign * view.anomaly[hours[count // 2 : count] - view.origin])
-        alone = not (own - theirs < apart / 2).any()
-        if alone and np.sort(excursion.distance[:count])[count // 4] >= apart:
-            series.reject(hours, Verdict.OFFSET, np.maximum(hours, hours[count - 1]) + 1)
+    if limits.can_part or not 4 <= count <= len(hours) or excursion.witnessed[:count].mean() <= 0.5:
+        return
+    later = hours[count // 2 : count] - view.origin
+    lead = median(excursion.sign * (view.anomaly[later] - view.others[:, later]))
+    if not (lead < apart / 2).any() and np.sort(excursion.distance[:count])[count // 4] >= apart:
+        series.reject(hours, Verdict.OFFSET, np.maximum(hours, hours[count - 1]) + 1)
+
+
+def _apart(view: Comparison, limits: Jumps) -> float:
+    return max(ALLOWANCE * limits.step, Z_SCORE_LASTING * view.sigma)
 
 
 def _reject_wild_start(series: Series, own: np.ndarray, hours: np.ndarray, limits: Jumps) -> None:

@@ -8,29 +8,43 @@ from stationcast.quality.alignment import AGREEMENT, ROUTINE_HOURS, Reports, nea
 
 STRAY_DAYS = 366  # away from the rest
 STRAY_DATES = 2  # at most, among the reports that stand so far apart
+NEWEST_STRAY_DAYS = 20
+NEWEST_STRAY_TIMES = 2
 YEARS = (1700, 2200)
 
 
-def check_for_strays(reports: pd.DataFrame, label: str, cure: str) -> None:
+def check_for_strays(reports: pd.DataFrame, label: str) -> None:
     """Refuse a few reports that are so far from the rest that they would double the time axis."""
-    day = reports["time"].to_numpy().astype("datetime64[D]")
-    dates = np.sort(pd.unique(day.view(np.int64)))
+    days = reports["time"].to_numpy().astype("datetime64[D]")
+    counts = pd.Series(days.view(np.int64)).value_counts().sort_index()
+    dates = counts.index.to_numpy()
     spells = np.split(dates, 1 + np.flatnonzero(np.diff(dates) > STRAY_DAYS))
     main = [spell for spell in spells if len(spell) > STRAY_DATES]
-    if not main:
-        main = [max(spells, key=lambda spell: np.isin(day.view(np.int64), spell).sum())]
-    first, last = main[0][0], main[-1][-1]
-    furthest = dates[0] if first - dates[0] > dates[-1] - last else dates[-1]
-    if dates[-1] - dates[0] > 2 * (last - first):
-        stray = reports.iloc[int(np.argmax(day.view(np.int64) == furthest))]
+    main = main or [max(spells, key=lambda spell: counts[spell].sum())]
+    oldest, first, last, newest = np.array([dates[0], main[0][0], main[-1][-1], dates[-1]], "datetime64[D]")
+    cure = "Correct its time, or leave it out with --since or --until."
+    if newest - oldest > 2 * (last - first):
+        stray = oldest if first - oldest > newest - last else newest
         raise StationcastError(
-            f"{label}: station {stray['station']} has a report dated {np.datetime64(int(furthest), 'D')}, but "
-            f"the other reports run from {np.datetime64(int(first), 'D')} to {np.datetime64(int(last), 'D')}. "
-            f"Correct its time, or {cure}."
+            f"{label}: station {reports['station'].iloc[int(np.argmax(days == stray))]} has a report dated "
+            f"{stray}, but the other reports run from {first} to {last}. {cure}"
         )
-    for date in dates[[0, -1]].astype("datetime64[D]"):
+    for date in (oldest, newest):
         if not YEARS[0] <= date.astype("datetime64[Y]").astype(int) + 1970 <= YEARS[1]:
-            raise StationcastError(f"{label} has a report dated {date}. Correct its time, or {cure}.")
+            raise StationcastError(f"{label} has a report dated {date}. {cure}")
+
+
+def check_newest(reports: pd.DataFrame, label: str) -> None:
+    """Refuse a newest report that stands alone, weeks after the others: it would become the issue time."""
+    times = np.sort(reports["time"].unique())[-NEWEST_STRAY_TIMES - 1 :]
+    leaps = np.flatnonzero(np.diff(times) > np.timedelta64(NEWEST_STRAY_DAYS, "D"))
+    if len(leaps):
+        station = reports["station"][reports["time"] == times[-1]].iloc[0]
+        others, stray = times[[leaps[0], -1]].astype("datetime64[D]")
+        raise StationcastError(
+            f"{label}: station {station} has a report dated {stray}, but the other reports end on {others}. "
+            "Correct its time, or give the issue time with --at."
+        )
 
 
 def first_hour(reports: pd.DataFrame) -> pd.Timestamp:
@@ -38,7 +52,7 @@ def first_hour(reports: pd.DataFrame) -> pd.Timestamp:
 
 
 def last_hour(reports: pd.DataFrame) -> pd.Timestamp:
-    """The newest hour that gets a value. A report at 10:40 from an on-the-hour station does not open 11:00."""
+    """The newest hour that gets a value: 10:40 from an on-the-hour station does not open 11:00."""
     end = nearest_hour(pd.Series([reports["time"].max()])).iloc[0]
     hours = pd.date_range(end=end, periods=2 * ROUTINE_HOURS + 2, freq="h")
     recent = reports[reports["time"] >= hours[0] - pd.Timedelta(hours=1)]

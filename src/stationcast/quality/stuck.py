@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stationcast.quality.verdicts import MEMORY_HOURS, Series, Verdict, trailing_sum
+from stationcast.quality.verdicts import MEMORY_HOURS, Conditions, Series, Verdict, trailing_sum
 
 # Hours without change that condemn a sensor which seldom repeats itself.
 STUCK_HOURS = {
@@ -14,16 +14,15 @@ STUCK_HOURS = {
     "wind_speed": 18,
     "wind_direction": 18,
 }
-MOST_PATIENCE = 4  # times as long for coarse sensors, unknown sensors, and temperatures in fog
+MOST_PATIENCE = 4  # times as long for coarse sensors, unknown sensors, and air in fog or rain
 CHANCE = 1e-9  # of so long a run, were each repeat as likely as the station's recent ones
-CALM = 0.5
 SATURATED = 95.0
 CALM_OR_FOG_HOURS = 20 * 24
 LONGEST_BREAK_HOURS = 24
 SPARSEST_HOURS = 3  # a repeat counts for at most this long, whatever the wait for it
 
 
-def reject_stuck(series: Series, values: np.ndarray, variable: str, foggy: np.ndarray) -> None:
+def reject_stuck(series: Series, values: np.ndarray, variable: str, weather: Conditions) -> None:
     """Reject one station's runs of equal `values`, each from its start, once it has lasted too long."""
     hours = np.flatnonzero(~np.isnan(values))
     if len(hours) < 2:
@@ -34,14 +33,16 @@ def reject_stuck(series: Series, values: np.ndarray, variable: str, foggy: np.nd
     start = np.maximum.accumulate(np.where(repeat, 0, np.arange(len(hours))))
 
     weight = np.minimum(wait, SPARSEST_HOURS) * repeat.astype(float)
-    if variable in ("air_temperature", "dew_point"):
-        weight[foggy[hours]] /= MOST_PATIENCE
+    resting = _at_rest(level, variable, weather.calm[hours])
+    if variable in ("air_temperature", "dew_point", "relative_humidity"):
+        weight[weather.foggy[hours] & ~resting] /= MOST_PATIENCE
+    if variable == "wind_direction":
+        weight[resting] = 0  # a vane has nothing to turn it
     elapsed = np.cumsum(weight)
     lasted = 1 + elapsed - elapsed[start]
     if lasted.max() < STUCK_HOURS[variable]:
         return
 
-    resting = _at_rest(level, variable)
     needed = np.where(resting, CALM_OR_FOG_HOURS, _patience(hours, wait, repeat, resting, variable)[start])
     too_long = lasted >= needed
     for first in np.unique(start[too_long]):
@@ -50,10 +51,10 @@ def reject_stuck(series: Series, values: np.ndarray, variable: str, foggy: np.nd
         series.reject(hours[run], Verdict.STUCK, np.maximum(hours[run], proved) + 1)
 
 
-def _at_rest(level: np.ndarray, variable: str) -> np.ndarray:
+def _at_rest(level: np.ndarray, variable: str, calm: np.ndarray) -> np.ndarray:
     """Calm and saturation are where a sound sensor does stay."""
-    if variable == "wind_speed":
-        return level <= CALM
+    if variable in ("wind_speed", "wind_direction"):
+        return calm
     if variable == "relative_humidity":
         return level >= SATURATED
     return np.zeros(len(level), bool)

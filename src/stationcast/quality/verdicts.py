@@ -22,7 +22,8 @@ class Verdict(IntEnum):
     SPIKE = 6
     OFFSET = 7
     STUCK = 8
-    DEW_POINT = 9
+    ERRATIC = 9
+    DEW_POINT = 10
 
 
 @dataclass
@@ -50,6 +51,18 @@ class Series:
         first = (earlier == NEVER) | (delay < earlier)
         self.rejected_after[hours[first]] = delay[first]
         self.verdict[hours[first]] = verdict
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The weather that explains odd readings, as `[station, hour]` masks, or `[hour]` for one station."""
+
+    foggy: np.ndarray
+    calm: np.ndarray
+    stormy: np.ndarray  # in a gale, or just after one
+
+    def station(self, index: int) -> "Conditions":
+        return Conditions(self.foggy[index], self.calm[index], self.stormy[index])
 
 
 def trailing_sum(hours: np.ndarray, amounts: np.ndarray, span: int) -> np.ndarray:

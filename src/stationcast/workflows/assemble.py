@@ -13,11 +13,12 @@ from stationcast.errors import StationcastError
 from stationcast.progress import log
 from stationcast.quality.alignment import Reports
 from stationcast.quality.cleaning import clean, variables_in
-from stationcast.quality.period import check_for_strays, hourly, last_hour
+from stationcast.quality.period import check_newest, hourly, last_hour
+from stationcast.readers.gathering import name_of
 from stationcast.readers.inputs import Inputs, read_observations
 from stationcast.readers.source import ReadOptions
 from stationcast.workflows.gather import add_guidance
-from stationcast.workflows.selection import identify, label, rename, some, station_ids
+from stationcast.workflows.selection import identify, rename, some, station_ids
 
 RECENT = pd.Timedelta(days=90)
 
@@ -37,13 +38,16 @@ def assemble_recent(
 
     Without `until` it ends at the newest report's hour, and all the reports for that hour are on time.
     """
-    options, name = preparation.options_with(options), label(observations, "--observations")
+    options, name = preparation.options_with(options), name_of(observations)
     reading = read_observations(observations, options)
-    if reading.reports is None:
-        raise StationcastError(f"{name} holds no weather reports. Give observation files.")
+    assert reading.reports is not None  # only skipping can leave nothing
     reports, notes = compact(reading.reports), reading.notes
 
-    aliases = {key: stations["station"].map(ids) for key, ids in preparation.identifiers.items()}
+    aliases = {
+        key: stations["station"].map(ids)
+        for key, ids in preparation.identifiers.items()
+        if key not in stations
+    }
     ids = station_ids(reports)
     stations, names = identify(ids, reading.stations, stations.assign(**aliases))
     if ids and not names:
@@ -59,10 +63,10 @@ def assemble_recent(
     hours = hourly(end - RECENT, end)
 
     guidance, outside = add_guidance(None, nwp, stations, options, cells, Ledger(), "", notes)
-    if guidance is not None:
+    if guidance is not None and nwp is not None:
         latest, _ = guidance_rules.near_period(guidance, end, end)
         if not latest.sizes[guidance_rules.time_axis(latest)]:
-            guidance_rules.check_overlap(guidance, hours, label(nwp, "--nwp"))
+            guidance_rules.check_overlap(guidance, hours, name_of(nwp))
         guidance = latest
     for note in dict.fromkeys([*notes, *outside.values()]):
         log.info("%s", note)
@@ -77,8 +81,5 @@ def assemble_recent(
 def _newest_hour(reports: pd.DataFrame, name: str) -> pd.Timestamp:
     if reports.empty:
         raise StationcastError(f"{name} has no values to tell the issue time by. Give it with --at.")
-    # Only a stray at the newest end matters: it would become the issue time.
-    check_for_strays(
-        reports[reports["time"] >= reports["time"].median()], name, "give the issue time with --at"
-    )
+    check_newest(reports, name)
     return last_hour(reports)

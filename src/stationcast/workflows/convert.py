@@ -7,6 +7,7 @@ import xarray as xr
 
 from stationcast.errors import StationcastError
 from stationcast.progress import log
+from stationcast.readers.gathering import name_of
 from stationcast.readers.inputs import (
     Inputs,
     holds_guidance,
@@ -16,7 +17,7 @@ from stationcast.readers.inputs import (
     read_stations,
 )
 from stationcast.readers.source import ReadOptions
-from stationcast.workflows.selection import count, label, some, station_ids
+from stationcast.workflows.selection import count, some, station_ids
 from stationcast.workflows.tables_out import check_table_target, write_table
 
 KIND = "conversion"
@@ -65,8 +66,8 @@ def _reports(
         names = match_station_ids(ids, listed)
         if not names:
             raise StationcastError(
-                f"{label(inputs, 'PATH')} has reports from {some(ids)}, but the station list has none of them. "
-                "Give --stations a list with the same ids, or leave it out."
+                f"{name_of(inputs)} has reports from {some(ids)}, but the station list "
+                "has none of them. Give --stations a list with the same ids, or leave it out."
             )
         if unlisted := [name for name in ids if name not in names]:
             reading.notes.append(
@@ -77,10 +78,13 @@ def _reports(
 
 
 def _nearest_cell(guidance: xr.Dataset) -> pd.DataFrame:
-    """Rows without any value are left out. NWP that has only valid times has no run and no lead."""
+    """Rows without any value are left out. For NWP that has only valid times, run and lead are empty."""
     nearest = guidance.isel(cell=0).reset_coords(drop=True)
     axes = [RUN, "lead_hours", "station"] if RUN in nearest.dims else ["time", "station"]
     table = nearest.to_dataframe(axes).dropna(how="all").reset_index()
     if RUN in table:
         table.insert(2, "time", table[RUN] + pd.to_timedelta(table["lead_hours"], unit="h"))
+    else:
+        table.insert(0, RUN, pd.Series(pd.NaT, table.index, table["time"].dtype))
+        table.insert(1, "lead_hours", pd.Series(pd.NA, table.index, "Int64"))
     return table.astype({"station": "str"})

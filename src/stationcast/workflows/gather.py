@@ -1,6 +1,7 @@
 """The reading half of `prepare`: new files join what the dataset was made from, and a selection is made."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,20 @@ from stationcast.dataset import nwp as guidance_rules
 from stationcast.dataset.sources import Ledger, Sources
 from stationcast.errors import StationcastError
 from stationcast.quality.period import check_for_strays
-from stationcast.readers.inputs import Inputs, read_guidance
+from stationcast.readers.gathering import name_of
+from stationcast.readers.inputs import Inputs, read_guidance, read_observations, read_stations
 from stationcast.readers.source import ReadOptions
-from stationcast.workflows.selection import Box, count, identify, is_catalogue, rename, some, station_ids
+from stationcast.workflows.selection import (
+    Box,
+    count,
+    identify,
+    is_catalogue,
+    rename,
+    some,
+    station_ids,
+)
+
+POSITION = ("latitude", "longitude")
 
 
 @dataclass
@@ -27,11 +39,54 @@ class Chosen:
         )
 
 
+def add_observations(
+    sources: Sources,
+    settings: dict[str, Any],
+    observations: Inputs | None,
+    stations: Inputs | None,
+    oscar: Inputs | None,
+    options: ReadOptions,
+) -> list[str]:
+    """Take new settings, station lists and reports into `sources`. Returns the readers' notes."""
+    # A dataset keeps only the reports that it selected, so a wider selection needs the files again.
+    ledger = sources.ledger("observations")
+    if any(
+        settings[key] != sources.settings.get(key) for key in settings.keys() & {"bbox", "since", "until"}
+    ):
+        ledger.forget()
+    sources.settings |= settings
+    if stations is not None:
+        listed = read_stations(stations, options)
+        if sources.listed is not None and not set(listed["station"]) <= set(sources.listed["station"]):
+            ledger.forget()
+        sources.listed = listed
+    if oscar is not None:
+        sources.oscar = read_stations(oscar, options)
+        if "oscar_status" not in sources.oscar:
+            raise StationcastError(
+                f"{name_of(oscar)} is not an OSCAR/Surface export. Give the results of its station search."
+            )
+    if observations is None:
+        return []
+    reading = read_observations(observations, options, ledger.skipper())
+    sources.add_reports(reading.reports, reading.stations, replace=ledger.changed)
+    if sources.reports is None or sources.reports.empty:
+        raise StationcastError(
+            " ".join(
+                [
+                    f"{name_of(observations)} holds no observations.",
+                    *reading.notes[:3],
+                    "Check the path.",
+                ]
+            )
+        )
+    return reading.notes
+
+
 def choose(sources: Sources, label: str, with_nwp: bool, notes: list[str]) -> Chosen:
     """The stations and reports that the list, the box and the period admit. The rest leave `sources`."""
     settings, reports = sources.settings, sources.reports
-    if reports is None or reports.empty:
-        raise StationcastError(f"{label} holds no weather reports. Give observation files.")
+    assert reports is not None
     for option, outside in (("since", reports["time"].lt), ("until", reports["time"].gt)):
         if settings.get(option) and (dropped := outside(pd.Timestamp(settings[option]))).any():
             notes.append(f"Left out {count(dropped.sum(), 'report')} beyond --{option} {settings[option]}.")
@@ -58,7 +113,7 @@ def choose(sources: Sources, label: str, with_nwp: bool, notes: list[str]) -> Ch
     wanted = reports["station"].isin([name for name, station in names.items() if station in kept])
     sources.reports = reports if wanted.all() else reports[wanted]
     chosen.reports = rename(sources.reports, names)
-    check_for_strays(chosen.reports, label, "leave it out with --since or --until")
+    check_for_strays(chosen.reports, label)
     return chosen
 
 
@@ -92,14 +147,14 @@ def add_guidance(
     notes: list[str],
 ) -> tuple[xr.Dataset | None, dict[str, str]]:
     """The stored guidance and the new, for `stations`; and why the new grids do not serve some of them."""
-    added = [] if stored is None else sorted(set(stations["station"]) - set(stored["station"].to_numpy()))
-    if added:
-        notes.append(
-            f"Stations new to the dataset get gridded or NWP values only from files given now: {some(added)}."
-        )
-    new = None
-    if inputs is not None:
-        new = read_guidance(inputs, stations, options, cells, ledger.skipper(reread=bool(added)))
+    places = {
+        f"{name} {north} {east}": name for name, north, east in stations[["station", *POSITION]].to_numpy()
+    }
+    if stored is not None and (added := sorted(places.keys() - set(ledger.places))):
+        ledger.forget()
+        notes.append(f"{label}: files not given again hold nothing for {some(places[key] for key in added)}.")
+    ledger.places = list(places)
+    new = None if inputs is None else read_guidance(inputs, stations, options, cells, ledger.skipper())
     if stored is not None:
         stored = guidance_rules.for_stations(stored, stations["station"])
     if new is None:
@@ -114,7 +169,7 @@ def add_guidance(
 def settle_coverage(
     chosen: Chosen, guidance: xr.Dataset, outside: dict[str, str], label: str, notes: list[str]
 ) -> xr.Dataset:
-    """Refuse reporting stations that lie outside the grid, and drop silent ones that the NWP does not serve."""
+    """Refuse reporting stations outside the grid, and drop silent ones that the NWP does not serve."""
     ids, covered = chosen.stations["station"], guidance_rules.covered(guidance)
     if beyond := [name for name in ids[~chosen.silent & ~covered] if name in outside]:
         others = f" So it is with {some(beyond[1:])}." if beyond[1:] else ""
@@ -135,3 +190,22 @@ def settle_coverage(
             notes.append(f"{words.format(count(which.sum(), 'station'))}: {some(ids[which])}.")
     chosen.keep(covered | ~chosen.silent)
     return guidance_rules.for_stations(guidance, chosen.stations["station"])
+
+
+def add_reanalysis(
+    sources: Sources,
+    inputs: Inputs | None,
+    chosen: Chosen,
+    hours: pd.DatetimeIndex,
+    options: ReadOptions,
+    notes: list[str],
+) -> None:
+    name, ledger = "The reanalysis" if inputs is None else name_of(inputs), sources.ledger("reanalysis")
+    grid, outside = add_guidance(sources.reanalysis, inputs, chosen.stations, options, 1, ledger, name, notes)
+    if grid is not None and "time" not in grid.dims:
+        raise StationcastError(f"{name} holds forecast runs, not a reanalysis. Give runs with --nwp.")
+    if grid is not None and inputs is not None:
+        guidance_rules.check_overlap(grid, hours, name)
+    if outside:
+        notes.append(f"The reanalysis does not cover {count(len(outside), 'station')}: {some(outside)}.")
+    sources.reanalysis = grid

@@ -1,6 +1,5 @@
 """Which stations and reports go into a dataset."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ import pandas as pd
 
 from stationcast.dataset.layout import PLACE
 from stationcast.errors import StationcastError
-from stationcast.readers.inputs import Inputs, match_station_ids
+from stationcast.readers.inputs import match_station_ids
 
 IDENTIFIERS = ("icao", "wmo_id")
 DESCRIPTION = (*PLACE, "name", *IDENTIFIERS, "wigos_id")
@@ -43,13 +42,6 @@ class Box:
         return stations["latitude"].between(self.south, self.north) & (eastward <= width + 1e-9)
 
 
-def label(inputs: Inputs | None, option: str) -> str:
-    """How a message names what was given for an option."""
-    items = inputs if isinstance(inputs, list | tuple) else [inputs]
-    paths = [str(item) for item in items if isinstance(item, str | os.PathLike)]
-    return some(paths) if paths else f"The data given as {option}"
-
-
 def some(names: Iterable[str], most: int = 3) -> str:
     names = list(names)
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
@@ -68,7 +60,7 @@ def identify(
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """A table of stations, and which of them each id in the reports means.
 
-    The stations are those listed, in order, or else those that report. The list's word counts before the files'.
+    The stations are those listed, in order, or else those that report. The list overrules the files.
     """
     if listed is None:
         listed, names = pd.DataFrame({"station": pd.Series(ids, dtype="str")}), {name: name for name in ids}
