@@ -1,4 +1,4 @@
-"""What a page is made of. All text is plain, except inside a panel's figure, where `plots.literal` guards it."""
+"""What a page is made of. All text is plain, except inside a figure, where `plots.literal` guards it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -36,7 +36,7 @@ class View:
 
 @dataclass(frozen=True)
 class Chart:
-    """`views` has one for each combination of the options of the `choosers`, which are named by their labels."""
+    """`choosers` are the labels of its menus, and `views` has one for each combination of their options."""
 
     name: str
     title: str

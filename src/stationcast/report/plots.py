@@ -113,7 +113,8 @@ def bars(
         "xaxis": axis(title, range=numbers([1.05 * left, right + 0.12 * (right - left)]), showgrid=True),
         "yaxis": ticks | {"range": [len(rows) - 0.5, -0.5], "showgrid": False, "ticklabelstandoff": 6},
         "shapes": [rule("x", mark)] if mark is not None and np.isfinite(mark) else [],
-        "margin": {"r": 28},
+        "margin": {"r": 28, "b": 50},
+        "minreducedheight": ROW_HEIGHT,
     }
     return Panel("", [trace, figures | {"hoverinfo": "skip", "cliponaxis": False}], layout)
 

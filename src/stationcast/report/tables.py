@@ -81,7 +81,7 @@ def _cells(frame: pd.DataFrame, column: Column, is_number: bool) -> list[Cell]:
             show(value),
             float(f"{value:.6g}"),
             "" if np.isnan(sd) else show(sd),
-            "" if np.isnan(low) else f"{show(low)} to {show(high)}",
+            f"{show(low)} to {show(high)}" if low < high else "",
         )
         if np.isfinite(value)
         else Cell("–")

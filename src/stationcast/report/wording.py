@@ -33,7 +33,7 @@ def score_title(score: str, variable: str) -> str:
 
 
 def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def day(time: pd.Timestamp) -> str:

@@ -2,7 +2,13 @@
 
 const content = JSON.parse(document.getElementById("content").textContent);
 
-const AXIS = { automargin: true, fixedrange: true, zeroline: false, gridcolor: "#e9edf2", title: { standoff: 8 } };
+const AXIS = {
+  automargin: true,
+  fixedrange: true,
+  zeroline: false,
+  gridcolor: "#e9edf2",
+  title: { standoff: 8, font: { size: 12 } },
+};
 const TEMPLATE = {
   data: { scatter: [{ marker: { size: 5 } }] },
   layout: {

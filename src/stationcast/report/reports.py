@@ -1,0 +1,144 @@
+"""The report of a backtest, and that of a dataset alone."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+import xarray as xr
+
+from stationcast.report.lineup import Lineup
+from stationcast.report.parts import Card, Page
+from stationcast.report.sections import (
+    breakdowns,
+    cost,
+    coupling,
+    data,
+    events,
+    examples,
+    intervals,
+    ranking,
+    reproduction,
+    stations,
+    study,
+)
+from stationcast.report.survey import WHOLE, Survey
+from stationcast.report.tables import Table, share
+from stationcast.report.wording import SIMULATED, day, plural, words
+from stationcast.variables import TARGETS, UNITS
+from stationcast.verify.results import CONFIDENCE, Provenance, Results
+
+REPORT, DATA_REPORT = "report", "data report"
+
+
+def results_report(results: Results, dataset: xr.Dataset) -> tuple[Page, dict[str, pd.DataFrame]]:
+    """The page, and by name the tables on it or behind its charts that `results` does not have."""
+    provenance, lineup = results.provenance, Lineup.of(results)
+    survey = Survey.of(dataset, provenance.periods)
+    sections = [
+        study.section(lineup),
+        ranking.section(lineup),
+        breakdowns.section(lineup),
+        stations.section(lineup, survey.stations.set_index("station")["name"]),
+        events.section(lineup),
+        intervals.section(lineup),
+        examples.section(lineup),
+        coupling.section(lineup),
+        cost.section(lineup),
+        data.section(survey, provenance.periods),
+        reproduction.section(provenance),
+    ]
+    warnings, notes = _remarks(provenance)
+    page = Page(
+        REPORT,
+        _title(provenance),
+        sections,
+        facts=_facts(results),
+        warnings=warnings,
+        answer=results.verdict.sentence,
+        notes=notes,
+        cards=list(_gain_cards(lineup)),
+    )
+    shown = {
+        part.name: part.frame for section in sections for part in section.blocks if isinstance(part, Table)
+    }
+    tables, own = shown | survey.tables(), results.tables()
+    return page, {name: table for name, table in tables.items() if name not in own}
+
+
+def data_report(dataset: xr.Dataset) -> Page:
+    survey, times = Survey.of(dataset), dataset.indexes["time"]
+    coverage = 1 - survey.missing[survey.missing["split"] == WHOLE].set_index("variable")["missing"]
+    rejected = survey.rejected.set_index("variable")["rejected"]
+    return Page(
+        DATA_REPORT,
+        "What is in the data?",
+        [data.section(survey, {})],
+        facts=[plural(dataset.sizes["station"], "station"), f"{day(times[0])} to {day(times[-1])}"],
+        warnings={SIMULATED: "These stations do not exist."} if dataset.attrs.get("simulated") else {},
+        cards=[
+            Card(
+                words(name),
+                share(coverage[name]),
+                ["of hours measured", f"{plural(rejected[name], 'value')} rejected"],
+            )
+            for name in TARGETS
+            if name in coverage
+        ],
+    )
+
+
+def _title(provenance: Provenance) -> str:
+    if provenance.kind == "verify":
+        return "How good were the forecasts?"
+    return study.QUESTIONS.get(provenance.study or "", "Which forecast should I trust?")
+
+
+def _remarks(provenance: Provenance) -> tuple[dict[str, str], list[str]]:
+    """What nobody may overlook, by its label, and the other notes."""
+    warnings = {}
+    if provenance.simulated:
+        warnings[SIMULATED] = "These scores are no evidence of skill on real weather."
+    if provenance.filled_inputs:
+        source = "from a reanalysis" if provenance.reanalysis_filled else "with hindsight"
+        warnings[f"Inputs filled {source}"] = (
+            f"The {provenance.protocol} protocol cleans the history and fills its gaps with what "
+            "came later. A live forecast would have less to go on."
+        )
+    said = ["simulated"] * provenance.simulated + ["hindsight"] * provenance.filled_inputs
+    return warnings, [note for note in provenance.notes if not any(word in note for word in said)]
+
+
+def _facts(results: Results) -> list[str]:
+    provenance = results.provenance
+    test, seeds = provenance.periods["test"], len(provenance.seeds)
+    return [
+        plural(provenance.stations, "station"),
+        f"tested from {day(test.first)} to {day(test.last)}",
+        f"{plural(provenance.issue_times, 'forecast')} to {provenance.horizon} h ahead",
+        plural(len(results.ranking), "method"),
+        *[f"{seeds} seeds"] * (seeds > 1),
+        *[f"{provenance.protocol} protocol"] * bool(provenance.protocol),
+    ]
+
+
+def _gain_cards(lineup: Lineup) -> Iterator[Card]:
+    results = lineup.results
+    verdict = results.verdict
+    errors = results.intervals[results.intervals["score"] == "mae"].set_index(["model", "variable"])["mean"]
+    for name in verdict.gains:
+        row = results.gains.set_index(["model", "variable"]).loc[verdict.challenger, name]
+        before, after = errors[verdict.reference, name], errors[verdict.challenger, name]
+        better, certain = row["gain"] >= 0, row["p_holm"] < 1 - CONFIDENCE
+        change = f"{abs(row['gain_percent']):.0f} % {'less' if better else 'more'}" if before else "No less"
+        noise = (
+            "too few days to tell"
+            if pd.isna(row["p_holm"])
+            else "more than noise"
+            if certain
+            else "could be noise"
+        )
+        yield Card(
+            words(name),
+            f"{change} error",
+            [f"MAE {after:.2f} {UNITS[name].replace('%', 'points')}, against {before:.2f}", noise],
+            ("better" if better else "worse") if certain else "",
+        )

@@ -1,0 +1,56 @@
+"""What each method costs to fit and to run."""
+
+import pandas as pd
+
+from stationcast.report import plots
+from stationcast.report.lineup import OTHERS, Lineup
+from stationcast.report.parts import Block, Chart, Key, Panel, Section, View
+from stationcast.report.sections.ranking import MODEL
+from stationcast.report.tables import Column, Table, fixed, whole
+
+SHORTEST_SECONDS = 0.01
+FEWEST_TO_PLOT = 4
+COSTS = (
+    Column("parameters", "Parameters", whole),
+    Column("fit_seconds", "Fitting (s)", fixed(2)),
+    Column("predict_seconds", "All test forecasts (s)", fixed(2)),
+    Column("train_seconds_per_batch", "Training batch (s)"),
+    Column("peak_memory_mb", "Peak memory (MB)", whole),
+)
+
+
+def section(lineup: Lineup) -> Section:
+    timings = lineup.results.timings
+    if not len(timings):
+        return Section("cost", "Cost", [])
+    table = lineup.ranked(timings.groupby("model", as_index=False)[[cost.key for cost in COSTS]].mean())
+    caption = (
+        "Means over the seeds, on the machine that made this report. Memory is that of the whole process, "
+        "the data included."
+    )
+    blocks: list[Block] = [_chart(lineup, table)] if len(table) >= FEWEST_TO_PLOT else []
+    blocks.append(Table("cost", "Size, time and memory", table, [MODEL, *COSTS], caption, marked=lineup.best))
+    return Section("cost", "Cost", blocks)
+
+
+def _chart(lineup: Lineup, table: pd.DataFrame) -> Chart:
+    errors = lineup.results.ranking.set_index("model")["mean"]
+    traces = [
+        {
+            "x": plots.numbers([max(seconds, SHORTEST_SECONDS)]),
+            "y": plots.numbers([errors[model]]),
+            "name": plots.literal(model),
+            "legendgroup": lineup.keys.get(model, OTHERS).label,
+            "mode": "markers",
+            "marker": {"color": lineup.keys.get(model, OTHERS).colour, "size": 11},
+        }
+        for model, seconds in table[["model", "fit_seconds"]][::-1].itertuples(index=False)
+    ]
+    seconds = plots.axis(
+        "Fitting time (s)", type="log", dtick=1, minor={"ticks": "outside"}, showgrid=True, tickangle=0
+    )
+    layout = {"height": 300, "xaxis": seconds, "yaxis": plots.axis(lineup.headline)}
+    legend = [Key(key.label, key.colour, "dot") for key in lineup.legend(table)]
+    caption = f"Lower left is better. Times under {SHORTEST_SECONDS} s are drawn at {SHORTEST_SECONDS} s."
+    views = {(): View([Panel("", traces, layout)])}
+    return Chart("cost", "Error against fitting time", views, caption=caption, legend=legend)

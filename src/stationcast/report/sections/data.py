@@ -1,0 +1,165 @@
+"""The data: what was measured, what was rejected, and what is missing."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from stationcast.report import plots
+from stationcast.report.parts import Block, Chart, Json, Key, Panel, Section, View
+from stationcast.report.survey import MEASURED, RAW, TESTS, WHOLE, Survey
+from stationcast.report.tables import Column, Table, fixed, share, whole
+from stationcast.report.wording import with_unit, words
+from stationcast.variables import TARGETS, UNITS
+from stationcast.verify.results import Period
+
+SOURCES = {MEASURED: Key("Observed", plots.BLUE), RAW: Key("Raw NWP", plots.ORANGE)}
+VARIABLE = Column("variable", "Variable", words)
+QUALITY = (
+    Column("coverage_minimum", "Coverage", share),
+    Column("pass_rate", "Passed the tests", share),
+    Column("longest_outage_hours", "Longest outage (h)", whole),
+)
+
+
+def section(survey: Survey, periods: Mapping[str, Period]) -> Section:
+    blocks: list[Block] = [_histograms(survey), _distributions(survey)] if len(survey.histograms) else []
+    blocks += [
+        _coverage(survey, periods),
+        _missing(survey),
+        _rejected(survey),
+        _tiers(survey),
+        _stations(survey),
+    ]
+    return Section("data", "Data", blocks)
+
+
+def _histograms(survey: Survey) -> Chart:
+    def trace(source: str, rows: pd.DataFrame) -> Json:
+        edges, shares = [*rows["low"], rows["high"].iloc[-1]], [*rows["share"], rows["share"].iloc[-1]]
+        steps = plots.line(SOURCES[source], plots.numbers(edges, 6), plots.numbers(shares), 1.6)
+        steps["line"]["shape"] = "hv"
+        return steps | ({"fill": "tozeroy", "fillcolor": plots.BAND} if source == MEASURED else {})
+
+    table = survey.histograms
+    shares = plots.axis("Share of hours", tickformat=".0%", hoverformat=".1%", rangemode="tozero", nticks=5)
+    panels = [
+        Panel(
+            words(name),
+            [trace(source, rows) for source, rows in both.groupby("source", sort=False)],
+            {"height": 220, "xaxis": plots.axis(UNITS[name]), "yaxis": shares},
+        )
+        for name, both in table.groupby("variable", sort=False)
+    ]
+    guided = (table["source"] == RAW).any()
+    return Chart(
+        "distributions",
+        "Observations against raw NWP" if guided else "Observations",
+        {(): View(panels)},
+        caption="Accepted measurements of all stations, over the whole dataset."
+        + " Raw NWP is the newest value at the nearest cell, and both are of the hours that have both."
+        * int(guided),
+        legend=[SOURCES[source] for source in table["source"].unique()],
+        columns=plots.columns_for(len(panels)),
+    )
+
+
+def _distributions(survey: Survey) -> Table:
+    headers = {"mean": "Mean", "sd": "SD", "q01": "1st percentile", "q50": "Median", "q99": "99th percentile"}
+    columns = [
+        Column("variable", "Variable", with_unit),
+        Column("source", "Source", lambda source: SOURCES[source].label),
+        Column("count", "Values"),
+        *(Column(key, header, fixed(1)) for key, header in headers.items()),
+    ]
+    return Table("data_distributions", "Distributions in figures", survey.distributions, columns, folded=True)
+
+
+def _coverage(survey: Survey, periods: Mapping[str, Period]) -> Chart:
+    keys, traces = [], []
+    for name, rows in survey.coverage.groupby("variable", sort=False):
+        keys.append(Key(words(name), plots.COLOURS[len(keys)]))
+        spans = [pd.Period(period) for period in rows["period"]]
+        edges = plots.stamps([*(span.start_time for span in spans), (spans[-1] + 1).start_time])
+        traces.append(
+            plots.line(keys[-1], edges, plots.numbers([*rows["coverage"], rows["coverage"].iloc[-1]]))
+        )
+        # Variables often go missing together, so each line is thinner than the one beneath it.
+        traces[-1]["line"] |= {
+            "shape": "hv",
+            "width": 1.5 * (survey.coverage["variable"].nunique() - len(keys) + 1),
+        }
+    starts = dict(zip(periods, plots.stamps(period.first for period in periods.values()), strict=True))
+    label = {
+        "y": 0,
+        "yref": "paper",
+        "xanchor": "left",
+        "yanchor": "bottom",
+        "showarrow": False,
+        "textangle": -90,
+    }
+    layout = {
+        "hovermode": "x unified",
+        "xaxis": {"type": "date", "hoverformat": "from %-d %b %Y"},
+        "yaxis": {"range": [0, 1.03], "tickformat": ".0%", "hoverformat": ".1%"},
+        "shapes": [plots.rule("x", start) for start in starts.values()],
+        "annotations": [label | {"x": start, "text": name} for name, start in starts.items()],
+    }
+    caption = "The share of station-hours that have an accepted measurement."
+    return Chart(
+        "coverage", "Coverage", {(): View([Panel("", traces, layout)])}, caption=caption, legend=keys
+    )
+
+
+def _missing(survey: Survey) -> Table:
+    long = survey.missing
+    table = long[long["split"] == WHOLE].drop(columns=["split", "missing"])
+    splits = long["split"].unique()
+    by_split = long.pivot(index="variable", columns="split", values="missing")[splits].add_prefix("missing_")
+    columns = [
+        VARIABLE,
+        *(
+            Column(f"missing_{split}", "Missing overall" if split == WHOLE else f"Missing in {split}", share)
+            for split in splits
+        ),
+        Column("interpolated", "Interpolated", share),
+        *[Column("reanalysis", "From reanalysis", share)] * bool(table["reanalysis"].any()),
+    ]
+    caption = (
+        "Shares of all station-hours. An hour without an accepted measurement is missing, even if it "
+        "was filled; filled values are never scored."
+    )
+    return Table("missing_by_split", "Missing values", table.join(by_split, on="variable"), columns, caption)
+
+
+def _rejected(survey: Survey) -> Table:
+    table = survey.rejected
+    columns = [
+        VARIABLE,
+        Column("reports", "Hourly reports"),
+        Column("rejected", "Rejected"),
+        Column("rejected_share", "Share", share),
+        *(Column(test, words(test)) for test in TESTS if table[test].any()),
+    ]
+    caption = "By the test that rejected them. The option --flags of prepare lists each one."
+    return Table("data_rejected", "Rejected values", table, columns, caption)
+
+
+def _tiers(survey: Survey) -> Table:
+    columns = [Column("tier", "Tier", words), Column("stations", "Stations"), *QUALITY]
+    caption = (
+        "Core stations are the most complete and trustworthy. The figures are medians over each tier, "
+        "and a station's coverage is that of its least complete variable."
+    )
+    return Table("data_tiers", "Station tiers", survey.tiers, columns, caption)
+
+
+def _stations(survey: Survey) -> Table:
+    columns = [
+        Column("station", "Station"),
+        Column("name", "Name"),
+        Column("tier", "Tier", words),
+        *(Column(f"coverage_{name}", words(name), share) for name in TARGETS),
+        *QUALITY[1:],
+    ]
+    title = "Coverage of each station, the least complete first"
+    return Table("data_stations", title, survey.stations, columns, folded=True)

@@ -1,0 +1,57 @@
+"""High wind and rapid change."""
+
+from stationcast.report import plots
+from stationcast.report.lineup import Lineup
+from stationcast.report.parts import Chart, Panel, Section, View
+from stationcast.report.sections.ranking import MODEL
+from stationcast.report.tables import Column, Table, decimals_for, percent
+from stationcast.report.wording import score_title, with_unit, words
+from stationcast.verify.cases import WIND
+
+DEFINITIONS = {
+    "high_wind": "observed speed above {:.1f} m/s",
+    "rapid_change": "a change of over {:.1f} m/s in an hour",
+}
+
+
+def section(lineup: Lineup) -> Section:
+    events = lineup.results.events
+    events = events[events["count"] > 0] if len(events) else events
+    if not len(events):
+        return Section("events", "Wind events", [])
+    events = lineup.ranked(events[events["variable"].isin(lineup.variables)])
+    variables = [name for name in dict.fromkeys([WIND, *lineup.variables]) if name in set(events["variable"])]
+    views = {}
+    for name in variables:
+        panels = []
+        for event, rows in events[(events["variable"] == name) & events["model"].isin(lineup.keys)].groupby(
+            "event"
+        ):
+            colours, decimals = lineup.colours(rows["model"]), decimals_for(rows["mae"])
+            bars = plots.bars(
+                rows["model"], rows["mae"], colours, score_title("mae", name), decimals=decimals
+            )
+            definition = DEFINITIONS[event].format(rows["threshold"].iloc[0])
+            note = f"{rows['count'].iloc[0]:,} forecast hours with {definition}"
+            panels.append(Panel(words(event), bars.data, bars.layout, note))
+        views[words(name),] = View(panels)
+    crowd = "Only the leaders are drawn; the table has every model." * bool(lineup.muted(events))
+    chart = Chart("events", "Error in those hours", views, ["Variable"], crowd, columns=2)
+    columns = [
+        MODEL,
+        Column("event", "Event", words),
+        Column("count", "Values scored"),
+        Column("mae", "MAE"),
+        Column("rmse", "RMSE"),
+        Column("bias", "Bias"),
+        Column("gain_percent", f"Gain over {lineup.reference}", percent),
+    ]
+    events = events.sort_values("event", kind="stable")
+    events = events.sort_values("variable", key=lambda names: names.map(variables.index), kind="stable")
+    by = Column("variable", "Variable", with_unit)
+    table = Table("events", "Scores in wind events", events, columns, by=by, marked=lineup.best, folded=True)
+    introduction = (
+        "Hours when the observed wind, or its change, was above its 90th percentile in training. Picking "
+        "hours by what was observed favours a forecast that runs high, so read these beside the ranking."
+    )
+    return Section("events", "Wind events", [chart, table], introduction)

@@ -1,0 +1,75 @@
+"""Whether the forecast quantiles mean what they say."""
+
+from stationcast.report import plots
+from stationcast.report.lineup import Lineup
+from stationcast.report.parts import Block, Chart, Panel, Section, View
+from stationcast.report.sections.ranking import BY_VARIABLE, MODEL, estimate, estimates
+from stationcast.report.tables import Column, Table, share
+from stationcast.report.wording import words
+from stationcast.verify.results import ALL
+
+CASES = {ALL: "All hours", "high_wind": "High wind"}
+DIAGONAL = {"type": "line", "x0": 0, "y0": 0, "x1": 1, "y1": 1, "layer": "below"} | {
+    "line": {"color": plots.INK, "width": 1, "dash": "dot"}
+}
+
+
+def section(lineup: Lineup) -> Section:
+    reliability = lineup.results.reliability
+    if not len(reliability):
+        return Section("intervals", "Intervals", [])
+    table = estimates(lineup, ["coverage", "width", "crps", "pinball"])
+    levels = reliability.groupby("model")["level"]
+    nominal = levels.max() - levels.min()
+    table = table[table["variable"] != ALL]
+    table = table.assign(nominal_coverage=table["model"].map(nominal.where(nominal > 0)))
+    columns = [
+        MODEL,
+        Column("nominal_coverage", "Should cover", share),
+        Column("coverage", "Covers", share, "coverage_sd", ("coverage_low", "coverage_high")),
+        estimate("width", "Mean width"),
+        estimate("crps", "CRPS"),
+        estimate("pinball", "Pinball loss"),
+    ]
+    caption = (
+        "The interval runs between the outermost quantiles. Of two that cover as they should, the narrower "
+        "is better. CRPS (approximated from the quantiles) and pinball loss judge both; lower is better."
+    )
+    blocks: list[Block] = [
+        Table("coverage", "Interval coverage", table, columns, caption, BY_VARIABLE, lineup.best),
+        _reliability(lineup),
+    ]
+    return Section("intervals", "Intervals", blocks, "Can the stated uncertainty be taken at its word?")
+
+
+def _reliability(lineup: Lineup) -> Chart:
+    table = lineup.results.reliability
+    scale = {"range": [0, 1], "tickformat": ".0%", "hoverformat": ".1%", "dtick": 0.25, "showgrid": True}
+    layout = {
+        "xaxis": plots.axis("Quantile", **scale),
+        "yaxis": plots.axis("Observed at or below it", **scale),
+        "shapes": [DIAGONAL],
+        "margin": {"r": 18},
+    }
+    views = {
+        (CASES[cases],): View(
+            [
+                Panel(
+                    words(name), lineup.lines(rows, "level", "observed_share", mode="lines+markers"), layout
+                )
+                for name, rows in of_cases.groupby("variable", sort=False)
+            ]
+        )
+        for cases, of_cases in table.groupby("cases")
+    }
+    return Chart(
+        "reliability",
+        "Reliability",
+        views,
+        ["Cases"],
+        "Reliable quantiles lie on the diagonal; above it they are too high. Hours picked for high wind "
+        "fall below it even for a sound wind forecast.",
+        lineup.legend(table),
+        lineup.muted(table),
+        plots.columns_for(table["variable"].nunique()),
+    )

@@ -1,0 +1,165 @@
+"""Which method is best, and how surely."""
+
+import pandas as pd
+
+from stationcast.report import plots
+from stationcast.report.lineup import Lineup
+from stationcast.report.parts import Block, Chart, Section, View
+from stationcast.report.tables import Column, Table, decimals_for, fixed, p_value, percent
+from stationcast.report.wording import SCORES, plural, score_title, with_unit, words
+from stationcast.verify.results import ALL, CONFIDENCE
+
+MODEL = Column("model", "Model")
+BY_VARIABLE = Column("variable", "Variable", with_unit)
+MEANINGS = {
+    "nmae": "NMAE is the mean absolute error (MAE) divided by that of raw NWP, averaged over the variables: "
+    "1 is no better than the weather model, and 0 is perfect.",
+    "standardised_mse": "Standardised MSE is the mean squared error divided by the variable's variance, "
+    "averaged over the variables: 0 is perfect.",
+}
+POINT_SCORES = [score for score in SCORES if score != "crps"]
+
+
+def section(lineup: Lineup) -> Section:
+    results = lineup.results
+    blocks: list[Block] = [_chart(lineup), _ranking(lineup), _scores(lineup)]
+    if len(results.gains):
+        blocks.append(_gains(lineup))
+    if len(results.paired_tests):
+        blocks.append(_paired_tests(lineup))
+    meaning = f"Every method is scored on the same measured values. {MEANINGS[results.verdict.headline]}"
+    return Section("ranking", "Ranking", blocks, meaning)
+
+
+def estimates(lineup: Lineup, scores: list[str]) -> pd.DataFrame:
+    """A row per model and variable, with `SCORE, SCORE_sd, SCORE_low, SCORE_high`."""
+    wide = lineup.results.intervals.set_index(["model", "variable", "score"]).unstack("score")
+    columns = {
+        score if part == "mean" else f"{score}_{part}": wide[part, score]
+        for score in scores
+        for part in ("mean", "sd", "low", "high")
+        if (part, score) in wide
+    }
+    return lineup.overall_first(pd.DataFrame(columns, index=wide.index).dropna(how="all").reset_index())
+
+
+def estimate(key: str, header: str) -> Column:
+    return Column(key, header, sd=f"{key}_sd", interval=(f"{key}_low", f"{key}_high"))
+
+
+def uncertainty(lineup: Lineup, shown_as: str = "Small figures") -> str:
+    verdict, seeds = lineup.results.verdict, len(lineup.results.provenance.seeds)
+    text = (
+        f"{shown_as} are 95 % intervals from a bootstrap of {verdict.days} days "
+        f"in blocks of {verdict.block_days}."
+        if lineup.results.intervals["low"].notna().any()
+        else f"With {plural(verdict.days, 'day')} scored there are no confidence intervals."
+    )
+    return text + f" Scores are means over {seeds} seeds; any ± is their standard deviation." * (seeds > 1)
+
+
+def _chart(lineup: Lineup) -> Chart:
+    intervals, views = lineup.results.intervals, {}
+    for variable in (ALL, *lineup.variables):
+        score = lineup.loss(variable)
+        rows = intervals[(intervals["variable"] == variable) & (intervals["score"] == score)].sort_values(
+            "mean"
+        )
+        if len(rows):
+            panel = plots.bars(
+                rows["model"],
+                rows["mean"],
+                lineup.colours(rows["model"]),
+                f"{score_title(score, variable)}, lower is better",
+                (rows["low"], rows["high"]),
+                rows.set_index("model")["mean"].get(lineup.results.verdict.reference),
+                decimals_for(rows["mean"]),
+            )
+            views[words(variable),] = View([panel])
+    caption = f"The dotted line is {lineup.reference}. {uncertainty(lineup, 'Whiskers')}"
+    return Chart("ranking", "Error in the test period", views, ["Variable"], caption)
+
+
+def _ranking(lineup: Lineup) -> Table:
+    ranking = lineup.results.ranking
+    show = fixed(decimals_for(ranking["mean"]))
+    ranking = ranking.copy()
+    ranking.loc[ranking["rank"] == 1, ["behind_best", "behind_best_low", "behind_best_high"]] = float("nan")
+    columns = [
+        Column("rank", "#"),
+        MODEL,
+        Column("mean", lineup.headline, show, "sd", ("low", "high")),
+        Column("gain_percent", f"Gain over {lineup.reference}", percent),
+        Column("behind_best", "Behind the first", show, interval=("behind_best_low", "behind_best_high")),
+        *(
+            Column(f"mae_{name}", f"MAE, {with_unit(name)[0].lower()}{with_unit(name)[1:]}")
+            for name in lineup.variables
+        ),
+    ]
+    caption = (
+        f"{uncertainty(lineup)} A method whose distance behind the first may be zero is not clearly worse."
+    )
+    return Table("ranking", "Standings", ranking, columns, caption, marked=lineup.best)
+
+
+def _scores(lineup: Lineup) -> Table:
+    table = estimates(lineup, POINT_SCORES)
+    # Most scores exist only for a single variable, so one of those is shown first.
+    table = table.sort_values("variable", key=lambda names: names == ALL, kind="stable")
+    return Table(
+        "scores_by_variable",
+        "Every score, by variable",
+        table,
+        [MODEL, *(estimate(score, SCORES[score]) for score in POINT_SCORES)],
+        "MAE, RMSE and bias (forecast less observation) are in the variable's unit. PCC is the Pearson "
+        "correlation. Standardised scores divide the errors by the variable's standard deviation.",
+        BY_VARIABLE,
+        lineup.best,
+        folded=len(lineup.models) > len(lineup.keys),
+    )
+
+
+def _gains(lineup: Lineup) -> Table:
+    table = lineup.overall_first(lineup.results.gains.dropna(subset="gain"))
+    certain = (table["p_holm"] < 1 - CONFIDENCE).where(table["p_holm"].notna())
+    columns = [
+        MODEL,
+        Column("gain", "Gain", interval=("low", "high")),
+        Column("gain_percent", "In percent", percent),
+        Column("p_value", "p", p_value),
+        Column("p_holm", "p, Holm", p_value),
+        Column("more_than_noise", "More than noise", lambda certain: "yes" if certain else "no"),
+    ]
+    return Table(
+        "gains_tested",
+        f"Is the gain over {lineup.reference} more than noise?",
+        table.assign(more_than_noise=certain.astype(object)),
+        columns,
+        f"The gain is in MAE or, for all variables, in {lineup.headline}; a negative one is a loss. Holm's "
+        "correction allows for the number of methods tried.",
+        BY_VARIABLE,
+        lineup.best,
+        folded=True,
+    )
+
+
+def _paired_tests(lineup: Lineup) -> Table:
+    columns = [
+        MODEL,
+        Column("against", "Against"),
+        Column("seeds", "Seeds"),
+        Column("difference", "Difference"),
+        Column("t", "t", fixed(2)),
+        Column("p_value", "p", p_value),
+        Column("p_holm", "p, Holm", p_value),
+    ]
+    return Table(
+        "paired_tests",
+        "Paired tests over seeds",
+        lineup.overall_first(lineup.results.paired_tests),
+        columns,
+        f"Paired t-tests of the MAE or, for all variables, of the {lineup.headline}. They ask whether a "
+        "difference would survive other seeds, not other weather.",
+        BY_VARIABLE,
+        folded=True,
+    )

@@ -1,0 +1,198 @@
+"""Tables that describe a dataset: its distributions, its coverage, and what was rejected or is missing."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from stationcast.dataset.clock import to_hours
+from stationcast.dataset.guidance import PREFIX, load_guidance
+from stationcast.dataset.preparation import Preparation
+from stationcast.dataset.store import CHUNKS
+from stationcast.quality.assessment import TIERS
+from stationcast.quality.gaps import Origin
+from stationcast.quality.verdicts import Verdict
+from stationcast.variables import LIMITS, OBSERVED, TARGETS
+from stationcast.verify.results import Period
+
+MEASURED, RAW = "observed", "raw_nwp"
+WHOLE = "whole"
+TESTS = {test.name.lower(): test for test in Verdict if test > Verdict.NOT_TESTED}
+BLOCK_VALUES = 10_000_000  # read at a time
+FINE_BINS = 100  # to one unit of a variable
+BIN_WIDTHS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 20)
+MOST_BINS = 40
+LONGEST_DAILY_HOURS = 24 * 180
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    distributions: pd.DataFrame
+    """`variable, source, count, mean, sd, q01, q50, q99`. Where there is NWP, both are of the same hours."""
+
+    histograms: pd.DataFrame
+    """`variable, source, low, high, share`."""
+
+    coverage: pd.DataFrame
+    """`variable, period, coverage`, by day or by month."""
+
+    missing: pd.DataFrame
+    """`variable, split, station_hours`, the share `missing` and, of the same whole, those `rejected`,
+    `interpolated` and from `reanalysis`."""
+
+    rejected: pd.DataFrame
+    """`variable, reports, rejected, rejected_share` and the number that each test rejected."""
+
+    tiers: pd.DataFrame
+    """`tier, stations` and the medians of their `coverage_minimum, pass_rate, longest_outage_hours`."""
+
+    stations: pd.DataFrame
+    """What the dataset knows of each station, the least complete first."""
+
+    @classmethod
+    def of(cls, dataset: xr.Dataset, periods: Mapping[str, Period] | None = None) -> Self:
+        times = dataset.indexes["time"]
+        variables = [name for name in OBSERVED if name in dataset]
+        hourly = {name: _counts_by_hour(dataset, name) for name in variables}
+        shapes = {name: _fine_histograms(dataset, name) for name in variables if name in TARGETS}
+        stations = _stations(dataset)
+        periods = {**(periods or {}), WHOLE: Period(times[0], times[-1])}
+        return cls(
+            distributions=pd.DataFrame(_distributions(shapes)),
+            histograms=pd.DataFrame(_histograms(shapes)),
+            coverage=_coverage({name: hourly[name] for name in shapes}),
+            missing=pd.DataFrame(_missing(hourly, periods)),
+            rejected=_rejected(hourly),
+            tiers=_tiers(stations),
+            stations=stations,
+        )
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """By the name of the CSV file."""
+        parts = {f"data_{part.name}": getattr(self, part.name) for part in fields(self)}
+        return {name: part for name, part in parts.items() if len(part)}
+
+
+def _blocks(dataset: xr.Dataset, names: list[str]) -> Iterator[xr.Dataset]:
+    """Some stations at a time, in whole chunks of the store."""
+    step = CHUNKS["station"] * max(1, BLOCK_VALUES // (CHUNKS["station"] * dataset.sizes["time"]))
+    for start in range(0, dataset.sizes["station"], step):
+        yield dataset[names].isel(station=slice(start, start + step))
+
+
+def _counts_by_hour(dataset: xr.Dataset, name: str) -> pd.DataFrame:
+    """How many stations were in each state, hour by hour."""
+    parts = []
+    for block in _blocks(dataset, [f"{name}_test", f"{name}_origin"]):
+        verdict, origin = block[f"{name}_test"].to_numpy(), block[f"{name}_origin"].to_numpy()
+        counts = {test: (verdict == code).sum(axis=1) for test, code in TESTS.items()}
+        counts |= {
+            each.name.lower(): (origin == each).sum(axis=1) for each in Origin if each < Origin.REJECTED
+        }
+        counts |= {"rejected": (verdict > Verdict.NOT_TESTED).sum(axis=1), "stations": verdict.shape[1]}
+        parts.append(pd.DataFrame(counts, index=dataset.indexes["time"]))
+    return sum(parts[1:], parts[0])
+
+
+def _coverage(hourly: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    shares = pd.DataFrame({name: counts["measured"] / counts["stations"] for name, counts in hourly.items()})
+    periods = shares.index.strftime("%Y-%m-%d" if len(shares) <= LONGEST_DAILY_HOURS else "%Y-%m")
+    table = shares.groupby(periods.rename("period")).mean().reset_index()
+    return table.melt("period", var_name="variable", value_name="coverage")[
+        ["variable", "period", "coverage"]
+    ]
+
+
+def _missing(
+    hourly: Mapping[str, pd.DataFrame], periods: Mapping[str, Period]
+) -> Iterator[dict[str, object]]:
+    for name, counts in hourly.items():
+        for split, period in periods.items():
+            total = counts.loc[period.first : period.last].sum()
+            if hours := total["stations"]:
+                shares = total[["rejected", "interpolated", "reanalysis"]] / hours
+                row = {"variable": name, "split": split, "station_hours": hours}
+                yield row | {"missing": 1 - total["measured"] / hours} | shares.to_dict()
+
+
+def _rejected(hourly: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    table = pd.DataFrame({name: counts.sum() for name, counts in hourly.items()}).T
+    table["reports"] = table["measured"] + table["rejected"]
+    table["rejected_share"] = table["rejected"] / table["reports"]
+    return table[["reports", "rejected", "rejected_share", *TESTS]].reset_index(names="variable")
+
+
+def _stations(dataset: xr.Dataset) -> pd.DataFrame:
+    columns = {name: each.to_numpy() for name, each in dataset.coords.items() if each.dims == ("station",)}
+    table = pd.DataFrame(columns).replace({"name": {"": None}})
+    leading = ["station", "name", "latitude", "longitude", "elevation", "tier"]
+    table = table[list(dict.fromkeys([*leading, *sorted(table)]))]
+    return table.sort_values("coverage_minimum", kind="stable", ignore_index=True)
+
+
+def _tiers(stations: pd.DataFrame) -> pd.DataFrame:
+    groups = stations.groupby("tier")
+    table = groups[["coverage_minimum", "pass_rate", "longest_outage_hours"]].median().reindex(TIERS)
+    table.insert(0, "stations", groups.size().reindex(TIERS, fill_value=0))
+    return table.reset_index(names="tier")
+
+
+def _fine_histograms(dataset: xr.Dataset, name: str) -> pd.DataFrame:
+    """How often each value occurs, to a hundredth of its unit. Such counts add up over blocks."""
+    low, high = (round(limit * FINE_BINS) for limit in LIMITS[name])
+    guided = PREFIX + name in dataset
+    preparation, hours = Preparation.from_json(dataset.attrs["preparation"]), to_hours(dataset["time"])
+
+    def tally(values: np.ndarray) -> np.ndarray:
+        bins = np.clip(np.rint(values * FINE_BINS), low, high).astype(np.int32) - low
+        return np.bincount(bins, minlength=high - low + 1)
+
+    alone, observed, raw = np.zeros((3, high - low + 1), np.int64)
+    for block in _blocks(dataset, [name, f"{name}_origin", *[PREFIX + name] * guided]):
+        values, measured = block[name].to_numpy(), block[f"{name}_origin"].to_numpy() == Origin.MEASURED
+        alone += tally(values[measured])
+        if guided:
+            guidance = load_guidance(
+                block, [name], 1, delay=preparation.nwp_delay, known_ahead=preparation.known_ahead
+            )
+            nearest = guidance.at(hours, hours)[:, :, 0, 0]
+            both = measured & ~np.isnan(nearest)
+            observed += tally(values[both])
+            raw += tally(nearest[both])
+    counts = {MEASURED: observed, RAW: raw} if raw.any() else {MEASURED: alone}
+    table = pd.DataFrame(counts, index=np.arange(low, high + 1) / FINE_BINS)
+    return table[table.any(axis=1)]
+
+
+def _quantiles(counts: pd.Series, levels: list[float]) -> np.ndarray:
+    return np.quantile(counts.index, levels, weights=counts, method="inverted_cdf")
+
+
+def _distributions(shapes: Mapping[str, pd.DataFrame]) -> Iterator[dict[str, object]]:
+    for name, shape in shapes.items():
+        for source, counts in shape.items() if len(shape) else ():
+            values = counts.index.to_numpy()
+            mean = np.average(values, weights=counts)
+            spread = np.sqrt(np.average((values - mean) ** 2, weights=counts))
+            row = {"variable": name, "source": source, "count": counts.sum(), "mean": mean, "sd": spread}
+            yield row | dict(zip(("q01", "q50", "q99"), _quantiles(counts, [0.01, 0.5, 0.99]), strict=True))
+
+
+def _histograms(shapes: Mapping[str, pd.DataFrame]) -> Iterator[dict[str, object]]:
+    """Round bins over all but the outermost thousandth of the values."""
+    for name, shape in shapes.items():
+        if not len(shape):
+            continue
+        first, last = _quantiles(shape.sum(axis=1), [0.0005, 0.9995])
+        width = next(width for width in BIN_WIDTHS if last - first <= width * MOST_BINS)
+        # Saturation is a value like any other, and gets no bin of its own above 100 %.
+        values = np.minimum([first, last, *shape.index], LIMITS[name][1] - 1 / FINE_BINS)
+        start, end, *bins = np.floor(values / width + 1e-9).astype(int)
+        shares = (shape / shape.sum()).groupby(bins).sum().reindex(range(start, end + 1), fill_value=0)
+        for source in shares:
+            for step, share in shares[source].items():
+                edges = {"low": round(step * width, 1), "high": round((step + 1) * width, 1)}
+                yield {"variable": name, "source": source} | edges | {"share": share}
