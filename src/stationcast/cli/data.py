@@ -46,6 +46,9 @@ def prepare(
     flags: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write each rejected value here, as CSV or Parquet.")
     ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw coverage, quality and distributions, as HTML.")
+    ] = None,
     append: Annotated[
         bool,
         typer.Option("--append", help="Add to the dataset at --out, reading only new and changed files."),
@@ -75,6 +78,7 @@ def prepare(
         options=read_options(columns, units, time_zone, day_first, skip_bad_files),
         append=append,
         flags=flags,
+        report=report,
         out=out,
     )
 

@@ -26,6 +26,8 @@ from stationcast.quality.period import first_hour, hourly, last_hour
 from stationcast.readers.gathering import name_of
 from stationcast.readers.inputs import Inputs
 from stationcast.readers.source import ReadOptions
+from stationcast.report.page import check_page_target, write_page
+from stationcast.report.reports import DATA_REPORT, data_report
 from stationcast.variables import TARGETS
 from stationcast.workflows.gather import (
     Chosen,
@@ -61,6 +63,7 @@ def prepare(
     options: ReadOptions | None = None,
     append: bool = False,
     flags: str | os.PathLike[str] | None = None,
+    report: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] | None = None,
 ) -> xr.Dataset:
     """Read, align, test and fill station reports, and put the NWP for the same stations beside them.
@@ -68,13 +71,14 @@ def prepare(
     Inputs are paths (files, folders, archives, globs), DataFrames or, for grids, xarray Datasets.
     `known_ahead` is required of NWP that has only valid times; a run is available `nwp_delay` hours
     (6) after its reference time. `tier` keeps that tier and the better ones; `bbox` is west, south, east,
-    north. Gaps of up to `max_gap` hours (3) are interpolated. `flags` gets a table of the rejected values.
+    north. Gaps of up to `max_gap` hours (3) are interpolated. `flags` gets a table of the rejected values,
+    and `report` a web page about the data.
 
     With `out` the dataset is stored and returned lazily. `append` adds to the one already there, and
     settings that are not given stay as they were.
     """
-    out, flags = (Path(path) if path is not None else None for path in (out, flags))
-    _check_outputs(out, flags, append)
+    out, flags, report = (Path(path) if path is not None else None for path in (out, flags, report))
+    _check_outputs(out, flags, report, append)
     settings = checked_settings(known_ahead, nwp_delay, max_gap, tier, bbox, since, until)
     sources, preparation, guidance = Sources(), Preparation(), None
     if append and out and out.exists():
@@ -136,18 +140,24 @@ def prepare(
             _write_flags(rejected, flags)
         dataset = store.open_dataset(out)
     log.info("%s", text)
+    if report:
+        write_page(data_report(dataset), report)
+        log.info("The report is %s", report)
     return dataset
 
 
-def _check_outputs(out: Path | None, flags: Path | None, append: bool) -> None:
+def _check_outputs(out: Path | None, flags: Path | None, report: Path | None, append: bool) -> None:
     if out:
         outputs.check_folder(out, store.KIND)
     elif append:
         raise StationcastError("--append needs the dataset to add to. Name it with --out.")
     if flags:
         check_table_target(flags, "flags")
-        if out and flags.resolve().is_relative_to(out.resolve()):
-            raise StationcastError(f"--flags {flags} is inside the dataset {out}. Put it somewhere else.")
+    if report:
+        check_page_target(report, DATA_REPORT)
+    for option, path in (("--flags", flags), ("--report", report)):
+        if out and path and path.resolve().is_relative_to(out.resolve()):
+            raise StationcastError(f"{option} {path} is inside the dataset {out}. Put it somewhere else.")
 
 
 def _write_flags(rejected: pd.DataFrame | None, flags: Path | None) -> None:
