@@ -12,8 +12,8 @@ from stationcast.dataset.replay import Batch
 from stationcast.dataset.sites import Sites
 from stationcast.errors import StationcastError
 from stationcast.geography import nearest_stations
+from stationcast.models.anchor import Anchor
 from stationcast.models.base import Model
-from stationcast.models.climate import Climate
 from stationcast.models.storage import load_arrays, save_arrays
 from stationcast.progress import log, track
 from stationcast.training.data import Training, thin
@@ -60,20 +60,20 @@ class Adapted(Model):
     mean: np.ndarray
     deviation: np.ndarray
 
-    def __init__(self, base: Model, options: AdapterOptions) -> None:
+    def __init__(self, base: Model, options: AdapterOptions, paradigm: str | None = None) -> None:
         super().__init__(base.task, options)
         self.base = base
         self.seconds_per_batch = base.seconds_per_batch
         interacts = options.branches != "calibration"
         self.calibrates = options.branches != "interaction"
-        self.couples_variables = interacts and base.paradigm.endswith("SV")
-        self.couples_stations = interacts and base.paradigm.startswith("SS")
+        self.couples_variables = interacts and (paradigm or base.paradigm).endswith("SV")
+        self.couples_stations = interacts and (paradigm or base.paradigm).startswith("SS")
 
     def fit(self, training: Training) -> None:
         training.require_windows("The adapter")
         if self.couples_stations and not training.replay.sites.located.all():
             log.warning("Stations without coordinates get nothing from the adapter's station branch.")
-        climate = Climate.fit(training.replay, training.hours)
+        climate = Anchor.fit(training).climate
         self.mean, self.deviation = climate.mean, climate.deviation
         fitting, judging = self._origins(training)
         gram, moment, count = self._normal_equations(training, fitting)

@@ -4,16 +4,20 @@ With NWP it is the nearest cell plus a decaying mean of its recent errors, per s
 Without, it is the harmonic climatology. Either way the *reference* is the guess before any correction.
 """
 
+import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from stationcast.dataset.replay import ALWAYS, Batch, Replay
+from stationcast.dataset.sites import Sites
+from stationcast.geography import nearest_stations
 from stationcast.models import masked
-from stationcast.models.climate import Climate, height_effect, in_blocks, standard_pressure
+from stationcast.models.climate import Climate, height_effect, standard_pressure
 from stationcast.models.storage import load_arrays, save_arrays
 from stationcast.training.data import Training, thin
 
@@ -22,6 +26,9 @@ MEMORY_DAYS = 30
 HOUR_PRIOR = 0.5  # in days: how far an hour's bias is drawn to that of the whole day
 LEVEL_PRIOR = 0.1  # in hours: how far the day's bias is drawn to the training mean
 RECENT_HOURS = 48
+FILES = ("anchor.safetensors", "climate.safetensors", "climate.json")
+
+_loaded: WeakValueDictionary[bytes, "Anchor"] = WeakValueDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +50,7 @@ class Anchor:
         guided = np.array(task.guided or [False] * len(task.variables))
         total = np.zeros((24, len(replay.sites), len(task.variables)))
         anchor, count = cls(climate, guided, total, climate.deviation), np.zeros_like(total)
-        for hours in in_blocks(training.hours, len(replay.sites)):
+        for hours in _in_blocks(training.hours, len(replay.sites)):
             errors = replay.verifying.accepted(hours) - anchor.past_reference(hours, replay)
             for first in range(min(24, len(hours))):
                 total[hours[first] % 24] += masked.fill(errors[first::24]).sum(axis=0)
@@ -59,6 +66,21 @@ class Anchor:
     def at(self, batch: Batch) -> "Anchored":
         return batch.remember(self, lambda: Anchored(self, batch.detached()))
 
+    @cached_property
+    def unknown_bias(self) -> np.ndarray:
+        """`[V]`: how wrong the anchor's level tends to be at a site that was never measured."""
+        sites, level = self.climate.sites, self.usual_error.mean(axis=0)
+        remainder = level - self.height_effect(sites)
+        from_nwp = np.abs(remainder - masked.fill(masked.mean(remainder, axis=0)))
+        own = self.climate.coefficients[:, :, -1, 0]
+        other = nearest_stations(sites.latitude, sites.longitude, 1)[0][:, 0]
+        climb = np.nan_to_num(sites.elevation - sites.elevation[other])
+        lent = own[other] + height_effect(
+            self.climate.variables, climb, standard_pressure(sites.elevation[other])
+        )
+        sizes = masked.mean(np.where(self.guided, from_nwp, np.abs(own - lent)), axis=0)
+        return np.fmax(sizes, self.scale / 2).astype(np.float32)
+
     def past_reference(self, hours: np.ndarray, replay: Replay) -> np.ndarray:
         """The reference for past hours, each as it stood in its own hour."""
         usual = self.climate.at(hours, replay)
@@ -67,18 +89,19 @@ class Anchor:
         nwp = replay.guidance.at(hours, hours, cells=1)[..., 0, : len(self.guided)]
         return np.where(self.guided, nwp, usual)
 
+    def height_effect(self, sites: Sites) -> np.ndarray:
+        """The part of the NWP's error, `[N, V]`, that comes of its terrain being at the wrong height."""
+        pressure = standard_pressure(sites.model_elevation)
+        effect = height_effect(self.climate.variables, sites.height_above_cell, pressure) * self.guided
+        return effect.astype(np.float32)
+
     def prior(self, replay: Replay) -> np.ndarray:
         """The error to expect of the reference with nothing recent to go on, `[24, N, V]` by hour of day."""
         return replay.remember((self, "prior"), lambda: self._prior(replay))
 
     def _prior(self, replay: Replay) -> np.ndarray:
         known, sites = self.climate.sites, replay.sites
-        height, known_height = (
-            height_effect(
-                self.climate.variables, each.height_above_cell, standard_pressure(each.model_elevation)
-            )
-            for each in (sites, known)
-        )
+        height, known_height = self.height_effect(sites), self.height_effect(known)
         # A station without a record gets what height explains, and the network's typical remainder.
         level = self.usual_error.mean(axis=0)
         typical = np.ma.median(np.ma.masked_invalid(level - known_height), axis=0).filled(0)
@@ -116,8 +139,17 @@ class Anchor:
         save_arrays(folder / "anchor.safetensors", arrays)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        return cls(Climate.load(folder), **load_arrays(folder / "anchor.safetensors"))
+    def load(cls, folder: Path) -> "Anchor":
+        # The members of a blend each store their anchor. Loaded as one object, they share its work.
+        content = hashlib.sha256(b"".join((folder / name).read_bytes() for name in FILES)).digest()
+        anchor = cls(Climate.load(folder), **load_arrays(folder / "anchor.safetensors"))
+        return _loaded.setdefault(content, anchor)
+
+
+def _in_blocks(hours: np.ndarray, stations: int) -> Iterator[np.ndarray]:
+    """Whole days of `hours` at a time, few enough to keep a pass over the archive small."""
+    size = 24 * max(1, 20_000 // stations)
+    return (hours[first : first + size] for first in range(0, len(hours), size))
 
 
 def _terms(errors: np.ndarray, reference: np.ndarray) -> np.ndarray:

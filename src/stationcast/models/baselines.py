@@ -56,7 +56,7 @@ class Climatology(Baseline):
 
     @property
     def parameters(self) -> int:
-        return int(np.isfinite(self.anchor.climate.coefficients).sum())
+        return self.anchor.climate.parameters
 
 
 class MeanBias(Baseline):

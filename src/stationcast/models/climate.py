@@ -1,6 +1,5 @@
 """Each station's usual weather: harmonics of the day times harmonics of the year."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -22,6 +21,7 @@ DAILY_TERMS = 1 + 2 * DAILY_HARMONICS
 DAYS_FOR_ANNUAL_HARMONIC = (330, 550)
 # Each station is drawn towards the network's cycles with the weight of this many hours.
 DAILY_PRIOR_HOURS, ANNUAL_PRIOR_HOURS = 12.0, 100.0
+FOLD_DAYS, MOST_FOLDS = 60, 12
 LAPSE_RATE = 0.0065  # K per metre
 SCALE_HEIGHT = 8200.0  # metres
 
@@ -29,7 +29,7 @@ SCALE_HEIGHT = 8200.0  # metres
 def height_effect(
     variables: tuple[str, ...], metres_up: np.ndarray, pressure: np.ndarray | float
 ) -> np.ndarray:
-    """How each variable changes in a standard atmosphere, `[N, V]`, on climbing from a level at `pressure`."""
+    """How each variable changes, `[N, V]`, on climbing from `pressure` in a standard atmosphere."""
     effects = {
         "air_temperature": -LAPSE_RATE * metres_up,
         "station_pressure": pressure * np.expm1(-metres_up / SCALE_HEIGHT),
@@ -41,58 +41,66 @@ def standard_pressure(elevation: np.ndarray) -> np.ndarray:
     return 1013.25 * np.exp(-np.nan_to_num(elevation) / SCALE_HEIGHT)
 
 
-def in_blocks(hours: np.ndarray, stations: int) -> Iterator[np.ndarray]:
-    """Whole days of `hours` at a time, few enough to keep a pass over the archive small."""
-    size = 24 * max(1, 20_000 // stations)
-    return (hours[first : first + size] for first in range(0, len(hours), size))
-
-
 @dataclass(frozen=True, eq=False)
 class Climate:
+    """From the last knot on, this is the fit to the whole training period.
+
+    Before it, each hour gets a blend of fits that left the months around it out. A fit absorbs part of the
+    slow anomalies it has seen, and models trained on what remained would learn that anomalies never last.
+    """
+
     variables: tuple[str, ...]
     sites: Sites
-    coefficients: np.ndarray  # [N, V, terms]; NaN where the station never measured the variable
+    knots: np.ndarray  # [J] hours
+    coefficients: np.ndarray  # [N, V, J, terms]; NaN where the station never measured the variable
     mean: np.ndarray  # [V], pooled over the stations
     deviation: np.ndarray
 
     @classmethod
     def fit(cls, replay: Replay, hours: np.ndarray) -> Self:
         annual = sum(len(hours) >= 24 * days for days in DAYS_FOR_ANNUAL_HARMONIC)
-        terms, shape = DAILY_TERMS * (1 + 2 * annual), (len(replay.sites), len(replay.task.variables))
-        gram, moment = np.zeros((*shape, terms, terms)), np.zeros((*shape, terms))
-        squares = np.zeros(shape)
-        for block in in_blocks(hours, max(len(replay.sites), 200)):
-            values = replay.verifying.accepted(block).astype(float)
-            design = _design(block, terms).astype(float)
-            gram += np.tensordot(~np.isnan(values) * 1.0, design[:, :, None] * design[:, None, :], (0, 0))
-            moment += np.tensordot(masked.fill(values), design, (0, 0))
-            squares += (masked.fill(values) ** 2).sum(axis=0)
-        count = gram[..., 0, 0]
-        for name, total in zip(replay.task.variables, count.sum(axis=0), strict=True):
+        terms = DAILY_TERMS * (1 + 2 * annual)
+        gram, moment, squares = _sums(replay, hours, terms)
+        count = gram[..., 0, 0].sum(axis=0)
+        for name, total in zip(replay.task.variables, count, strict=True):
             if not total:
                 raise StationcastError(f"{name} was not measured in the training period. Use a later split.")
-        mean = moment[..., 0].sum(axis=0) / count.sum(axis=0)
-        deviation = np.sqrt(np.maximum(squares.sum(axis=0) / count.sum(axis=0) - mean**2, 1e-6))
-        coefficients = np.where(count[..., None] > 0, _solve(gram, moment), np.nan)
-        arrays = (array.astype(np.float32) for array in (coefficients, mean, deviation))
-        return cls(replay.task.variables, replay.sites, *arrays)
+        mean = moment[..., 0].sum(axis=0) / count
+        deviation = np.sqrt(np.maximum(squares / count - mean**2, 1e-6))
+
+        whole, fits = _solve(gram, moment), []
+        folds = min(len(hours) // (24 * FOLD_DAYS), MOST_FOLDS) if annual else 0
+        knots = np.linspace(hours[-1], hours[0], folds + 1).astype(np.int64)[::-1]
+        for knot in knots[:-1]:
+            left_out = _sums(replay, hours[np.abs(hours - knot) < len(hours) / folds], terms)
+            fits.append(masked.fill(_solve(gram - left_out[0], moment - left_out[1]), whole))
+        arrays = (array.astype(np.float32) for array in (np.stack([*fits, whole], axis=2), mean, deviation))
+        return cls(replay.task.variables, replay.sites, knots.copy(), *arrays)
 
     def knows(self, sites: Sites) -> np.ndarray:
         """`[N, V]`: whether the training period holds this station's own measurements."""
         position = sites.positions_in(self.sites)
-        return (position >= 0)[:, None] & ~np.isnan(self.coefficients[position, :, 0])
+        return (position >= 0)[:, None] & ~np.isnan(self.coefficients[position, :, -1, 0])
 
     def at(self, hours: np.ndarray, replay: Replay) -> np.ndarray:
         """`[*hours.shape, N, V]` for the replay's stations."""
         coefficients = replay.remember(self, lambda: self._coefficients_for(replay.sites))
-        return np.tensordot(_design(hours, coefficients.shape[-1]), coefficients, (-1, -1))
+        design = _design(hours, coefficients.shape[-1])
+        values = np.zeros((*hours.shape, *coefficients.shape[:2]), dtype=np.float32)
+        for knot, unit in enumerate(np.eye(len(self.knots))):
+            weight = np.interp(hours, self.knots, unit).astype(np.float32)
+            if (near := weight > 0).any():
+                values[near] += np.tensordot(
+                    design[near] * weight[near, None], coefficients[:, :, knot], (-1, -1)
+                )
+        return values
 
     def _coefficients_for(self, sites: Sites) -> np.ndarray:
         """A station with no record of its own borrows the nearest one's, corrected for height."""
         coefficients = self.coefficients[sites.positions_in(self.sites)]
         for variable, known in enumerate(self.knows(sites).T):
             coefficients[~known, variable] = masked.mean(self.coefficients[:, variable], axis=0)
-            lenders = np.flatnonzero(self.sites.located & ~np.isnan(self.coefficients[:, variable, 0]))
+            lenders = np.flatnonzero(self.sites.located & self.knows(self.sites)[:, variable])
             borrowers = np.flatnonzero(~known & sites.located)
             if len(lenders) and len(borrowers):
                 nearest, _ = nearest_points(
@@ -103,12 +111,16 @@ class Climate:
                 lender = lenders[nearest[:, 0]]
                 borrowed = self.coefficients[lender, variable]
                 climb = np.nan_to_num(sites.elevation[borrowers] - self.sites.elevation[lender])
-                borrowed[:, 0] += height_effect(self.variables, climb, borrowed[:, 0])[:, variable]
+                borrowed[..., 0] += height_effect(self.variables, climb, borrowed[:, -1, 0])[:, [variable]]
                 coefficients[borrowers, variable] = borrowed
         return coefficients
 
+    @property
+    def parameters(self) -> int:
+        return int(np.isfinite(self.coefficients[:, :, -1]).sum())
+
     def save(self, folder: Path) -> None:
-        arrays = {"coefficients": self.coefficients, "mean": self.mean, "deviation": self.deviation}
+        arrays = {name: getattr(self, name) for name in ("knots", "coefficients", "mean", "deviation")}
         save_arrays(
             folder / "climate.safetensors", arrays | {name: getattr(self.sites, name) for name in ATTRIBUTES}
         )
@@ -130,6 +142,19 @@ def _design(hours: np.ndarray, terms: int) -> np.ndarray:
     return (year[..., :, None] * day[..., None, :]).reshape(*hours.shape, terms)
 
 
+def _sums(replay: Replay, hours: np.ndarray, terms: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The normal equations of each series, and each variable's sum of squares."""
+    shape = (len(replay.sites), len(replay.task.variables))
+    gram, moment, squares = np.zeros((*shape, terms, terms)), np.zeros((*shape, terms)), np.zeros(shape[1])
+    for block in np.array_split(hours, len(hours) // 2000 + 1):
+        values = replay.verifying.accepted(block).astype(float)
+        design = _design(block, terms).astype(float)
+        gram += np.tensordot(~np.isnan(values) * 1.0, design[:, :, None] * design[:, None, :], (0, 0))
+        moment += np.tensordot(masked.fill(values), design, (0, 0))
+        squares += (masked.fill(values) ** 2).sum(axis=(0, 1))
+    return gram, moment, squares
+
+
 def _solve(gram: np.ndarray, moment: np.ndarray) -> np.ndarray:
     """Ridge towards the network's common cycles; each station's constant is its own."""
     terms = gram.shape[-1]
@@ -139,4 +164,5 @@ def _solve(gram: np.ndarray, moment: np.ndarray) -> np.ndarray:
     centred_gram = gram - share[..., :, None] * gram[..., :1, :]
     centred_moment = moment - share * moment[..., :1]
     common = np.linalg.solve(centred_gram.sum(axis=0) + np.eye(terms), centred_moment.sum(axis=0)[..., None])
-    return np.linalg.solve(gram + np.diag(penalty), moment[..., None] + penalty[:, None] * common)[..., 0]
+    own = np.linalg.solve(gram + np.diag(penalty), moment[..., None] + penalty[:, None] * common)[..., 0]
+    return np.where(gram[..., :1, 0] > 0.5, own, np.nan)

@@ -14,7 +14,7 @@ from stationcast.dataset.sites import Sites
 from stationcast.models import features, masked
 from stationcast.models.anchor import Anchor
 from stationcast.models.storage import load_arrays, save_arrays
-from stationcast.training.data import Training, thin
+from stationcast.training.data import Training
 from stationcast.training.network import Inputs, Shape
 
 
@@ -31,9 +31,7 @@ class Encoding:
         encoding = cls(Anchor.fit(training), anchored, min(cells, replay.task.cells), {})
         if not anchored:
             return encoding
-        sample = encoding._anchored_inputs(
-            replay.batch(thin(training.issues, max(8, 2000 // len(replay.sites))))
-        )
+        sample = encoding._anchored_inputs(training.sample())
         return replace(encoding, moments={name: masked.moments(values) for name, values in sample.items()})
 
     def shape(self, history: int, horizon: int) -> Shape:

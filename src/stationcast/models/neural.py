@@ -48,6 +48,14 @@ class NeuralModel(Model):
                 f"{name} needs coordinates, and station {lost} has none. Prepare with --stations."
             )
         self.options = self.network_class.resolve(self.options)
+        self._fit(training, None)
+
+    def refit(self, training: Training) -> None:
+        """Start afresh on more data, and stop where validation stopped the first fit."""
+        self._fit(training, max(self.record.best_epoch, 1))
+
+    def _fit(self, training: Training, last_epoch: int | None) -> None:
+        name = self.network_class.__name__
         training = self._visible(training)
         self.encoding = Encoding.fit(training, self.options.anchor, self.options.cells)
         device = devices.choose_device()
@@ -56,7 +64,8 @@ class NeuralModel(Model):
         self.network = self._build().to(device)
 
         def run(network: Network) -> Record:
-            return train(network.to(device), self._course(network, training, weights), device)
+            course = replace(self._course(network, training, weights), last_epoch=last_epoch)
+            return train(network.to(device), course, device)
 
         def train_helper(helper: Network) -> None:
             run(helper)
@@ -117,7 +126,7 @@ class NeuralModel(Model):
         return self.network_class(self.encoding.shape(self.task.history, self.task.horizon), self.options)
 
     def _visible(self, training: Training) -> Training:
-        return training if self.options.nwp else replace(training, replay=training.replay.without_nwp())
+        return training if self.options.nwp else training.without_nwp()
 
     def _seen(self, batch: Batch) -> Batch:
         batch = batch if self.options.nwp else batch.without_nwp()

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from stationcast.dataset.clock import describe
-from stationcast.dataset.replay import Replay
+from stationcast.dataset.replay import ALWAYS, Batch, Replay
 from stationcast.dataset.splits import Split, issue_times
 from stationcast.errors import StationcastError
 
@@ -44,6 +44,10 @@ class Training:
     def validation_issues(self) -> np.ndarray:
         return issue_times(self.replay, self.validation_from, self.replay.end, complete=self.complete_windows)
 
+    def sample(self) -> Batch:
+        """Enough of the training period to tell the size of each predictor."""
+        return self.replay.batch(thin(self.issues, max(8, 2000 // len(self.replay.sites))))
+
     def require_windows(self, model: str) -> None:
         """For models that learn from whole forecasts, and choose their settings on others."""
         periods = (
@@ -60,6 +64,9 @@ class Training:
     def with_validation(self) -> Self:
         """For refitting once the settings are chosen: the validation period joins the training period."""
         return replace(self, validation_from=self.replay.end)
+
+    def without_nwp(self) -> Self:
+        return replace(self, replay=self.replay.without_nwp())
 
     def part(self, name: str, seconds: float | None = None) -> Self:
         """For one member of a larger model, with its own checkpoints and budget."""
@@ -82,6 +89,7 @@ def outages(random: np.random.Generator, issues: int, stations: int, share: floa
     """Hours of silence `[B, N]` to impose, so that a model learns what to do when reports stop."""
     if not share:
         return None
-    hours = np.minimum(random.integers(1, 40, (issues, 1)), 24)
+    hours = random.integers(1, 50, (issues, 1))
+    hours = np.where(hours < 40, np.minimum(hours, 24), ALWAYS)
     whole_network = random.random((issues, 1)) < share / 2
     return hours * (whole_network | (random.random((issues, stations)) < share / 2))

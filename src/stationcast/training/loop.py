@@ -39,6 +39,7 @@ class Course:
     seed: int
     seconds: float = math.inf
     checkpoint: Path | None = None
+    last_epoch: int | None = None  # stop here, with the schedule as it is for `options.epochs`
 
     @property
     def steps(self) -> int:
@@ -91,7 +92,8 @@ def train(network: Network, course: Course, device: torch.device) -> Record:
             best.load_state_dict(judged.state_dict())
         record.seconds = time.monotonic() - started
         stalled = course.validation is not None and record.epochs - record.best_epoch >= options.patience
-        record.finished = stalled or record.epochs == options.epochs or record.seconds >= course.seconds
+        last = record.epochs == (course.last_epoch or options.epochs)
+        record.finished = stalled or last or record.seconds >= course.seconds
         if course.checkpoint:
             save_checkpoint(course.checkpoint, record, modules, optimiser)
     network.load_state_dict(best.state_dict())

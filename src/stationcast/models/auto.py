@@ -1,0 +1,151 @@
+"""The default model: a blend of whatever the data can support, with quantiles."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from stationcast.dataset.replay import Batch
+from stationcast.models import masked
+from stationcast.models.base import Model
+from stationcast.models.blend import blend_weights, error_products
+from stationcast.models.first_days import FirstDays
+from stationcast.models.intervals import Intervals, width
+from stationcast.models.members import PRIORS, Members
+from stationcast.models.ridge import Ridge
+from stationcast.models.spread import Spread
+from stationcast.models.storage import load_arrays, load_json, save_arrays, save_json
+from stationcast.progress import track
+from stationcast.training.data import Training, thin
+
+DEFAULT_SECONDS = 600
+FEWEST_DAYS = 5  # of training forecasts; with fewer, nothing can be learnt but a bias
+SMALLEST_WEIGHT = 0.02  # a member with less on average is dropped
+WIDER_WITHOUT_NWP = 1.1  # at least
+
+
+@dataclass(frozen=True)
+class AutoOptions:
+    cells: int = 4
+    seeds: int = 3  # fits of the joint network that are averaged
+
+
+class Auto(Model):
+    """Blends the members that the data supports, per variable and lead, and gives quantiles."""
+
+    Options = AutoOptions
+    paradigm = "MSMV"
+    source = "stationcast"
+    uses_nwp = True
+
+    first_days: FirstDays | None = None
+    members: Members
+    weights: np.ndarray  # [H, V, M]
+    without_nwp: Ridge | None = None
+    intervals: Intervals
+
+    def fit(self, training: Training) -> None:
+        if len(training.issues) < 24 * FEWEST_DAYS or not len(training.validation_issues):
+            self.first_days = FirstDays(self.task, None)
+            self.first_days.fit(training)
+            return
+        seconds = DEFAULT_SECONDS if training.seconds is None else training.seconds
+        deadline = time.monotonic() + seconds
+        self.members = Members.fit(training, 0.45 * seconds, self.options.seeds)
+        ridge, everything = self.members.ridge, training.with_validation()
+        if self.task.has_nwp:
+            self.without_nwp = Ridge(
+                self.task.without_nwp(), replace(ridge.options, cases=ridge.options.cases // 4)
+            )
+            self.without_nwp.fit(training.without_nwp())
+        self._validate(training, Spread.fit(ridge, training, ridge.options.rows // 3))
+        if self.without_nwp:
+            self.without_nwp.refit(everything.without_nwp())
+        self.members.refit(everything, deadline - time.monotonic() - 0.05 * seconds)
+        self.intervals = replace(
+            self.intervals, spread=Spread.fit(ridge, everything, ridge.options.rows // 3)
+        )
+
+    def _validate(self, training: Training, spread: Spread) -> None:
+        """Set the weights and the intervals from forecasts of a period that no member was fitted to."""
+        replay, ridge = training.replay, self.members.ridge
+        issues = thin(
+            training.validation_issues, max(40, min(600, ridge.options.cases // 8 // len(replay.sites)))
+        )
+        parts = []
+        for batch in track(replay.batches(issues), "Weighing the members"):
+            truth = np.where(np.isnan(ridge.anchor.at(batch).reference), np.nan, replay.truth(batch.issue))
+            fallback = (self.without_nwp.predict(batch.without_nwp()) if self.without_nwp else truth) - truth
+            parts.append((truth[..., None] - self.members.predict(batch), width(spread, batch), fallback))
+        errors, widths, fallback = map(np.concatenate, zip(*parts, strict=True))
+
+        names, days = list(self.members.models), len(training.validation_issues) / 24
+        typical = masked.deviation(errors[..., 0], (0, 1, 2))[:, None]
+        products = error_products(errors / typical, robust=self.task.has_nwp)
+        prior = np.array([PRIORS[name] for name in names]) + 1e-3
+        kept = np.flatnonzero(blend_weights(products, prior, days).mean(axis=(0, 1)) >= SMALLEST_WEIGHT)
+        self.weights = blend_weights(products[..., kept[:, None], kept], prior[kept], days).astype(np.float32)
+        self.members.keep([names[member] for member in kept])
+
+        blended = (errors[..., kept] * self.weights[:, None]).sum(axis=-1)
+        ratio = masked.ratio(*(masked.mean(np.abs(each), (0, 2)) for each in (fallback, blended)))
+        wider = np.maximum(masked.fill(ratio, 2), WIDER_WITHOUT_NWP)[:, None]
+        self.intervals = Intervals.fit(spread, blended, widths, wider)
+
+    def predict(self, batch: Batch) -> np.ndarray:
+        if self.first_days:
+            return self.first_days.predict(batch)
+        anchored = self.members.ridge.anchor.at(batch)
+        # Summing departures, not pressures near 1,000, keeps the rounding of the weights harmless.
+        departures = self.members.predict(batch) - anchored.value[..., None]
+        forecast = anchored.value + (departures * self.weights[:, None]).sum(axis=-1)
+        unguided = np.isnan(anchored.reference)
+        if self.without_nwp and unguided.any():
+            return np.where(unguided, self.without_nwp.predict(batch.without_nwp()), forecast)
+        return forecast
+
+    def quantiles(self, batch: Batch, point: np.ndarray, levels: Sequence[float]) -> np.ndarray:
+        return (self.first_days or self.intervals).quantiles(batch, point, levels)
+
+    def summary(self) -> str:
+        if self.first_days:
+            return "too few days to validate a model on, so a cautious bias per station"
+        shares = dict(zip(self.members.models, self.weights.mean(axis=(0, 1)), strict=True))
+        return "a blend of " + ", ".join(
+            f"{name} {shares[name]:.0%}" for name in sorted(shares, key=lambda n: -shares[n])
+        )
+
+    @property
+    def parameters(self) -> int:
+        if self.first_days:
+            return self.first_days.parameters
+        return (
+            self.members.parameters
+            + self.weights.size
+            + (self.without_nwp.parameters if self.without_nwp else 0)
+        )
+
+    def save(self, folder: Path) -> None:
+        save_json(folder / "auto.json", {"first_days": self.first_days is not None, "chose": self.summary()})
+        if self.first_days:
+            self.first_days.save(folder)
+            return
+        self.members.save(folder)
+        self.intervals.save(folder)
+        save_arrays(folder / "blend.safetensors", {"weights": self.weights})
+        if self.without_nwp:
+            self.without_nwp.save(folder / "without-nwp")
+
+    def load(self, folder: Path) -> None:
+        if load_json(folder / "auto.json")["first_days"]:
+            self.first_days = FirstDays(self.task, None)
+            self.first_days.load(folder)
+            return
+        self.members = Members.load(folder, self.task)
+        self.intervals = Intervals.load(folder, self.members.ridge)
+        self.weights = load_arrays(folder / "blend.safetensors")["weights"]
+        if self.task.has_nwp:
+            self.without_nwp = Ridge(self.task.without_nwp(), self.members.ridge.options)
+            self.without_nwp.load(folder / "without-nwp")
