@@ -29,7 +29,7 @@ class MegaCrnOptions(NetworkOptions):
         5  # k: the decoder is fed the truth with probability k / (k + exp(step / k)); 0 for never
     )
     cells: int = 4
-    epochs: int = 6
+    epochs: int = 4
     learning_rate: float = 1e-2
 
     def __post_init__(self) -> None:
