@@ -80,13 +80,20 @@ def resume_folder(target: Path) -> Path:
 @contextmanager
 def _staging(target: Path) -> Iterator[Path]:
     # Beside the target, because a rename is atomic only within one file system.
-    try:
+    with reporting_failure(target):
         target.parent.mkdir(parents=True, exist_ok=True)
         staging = Path(tempfile.mkdtemp(prefix=f".{target.name}.", suffix=".partial", dir=target.parent))
         try:
             yield staging
         finally:
             shutil.rmtree(staging, ignore_errors=True)
+
+
+@contextmanager
+def reporting_failure(target: Path | None) -> Iterator[None]:
+    """Turn a full disk or a missing permission into a sentence."""
+    try:
+        yield
     except OSError as error:
         raise StationcastError(f"Cannot write {target}: {error.strerror or error}.") from error
 

@@ -7,6 +7,7 @@ import typer
 
 from stationcast.cli.backtests import compare, study, verify
 from stationcast.cli.data import convert, prepare
+from stationcast.cli.forecasting import demo, forecast, models, train
 from stationcast.cli.simulate import simulate
 from stationcast.errors import StationcastError
 
@@ -18,12 +19,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     callback=lambda: None,
 )
-app.command()(simulate)
-app.command()(convert)
-app.command()(prepare)
-app.command()(compare)
-app.command()(study)
-app.command()(verify)
+for command in (prepare, train, forecast, compare, study, verify, convert, models, simulate, demo):
+    app.command()(command)
 
 
 class _StandardError(logging.Handler):

@@ -53,6 +53,8 @@ class Runs(Guidance):
 
     def _locate(self, valid: np.ndarray, issue: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         run = np.searchsorted(self.available, issue, side="right") - 1
+        # In a live forecast the newest run may start after the first hours wanted.
+        run = np.minimum(run, np.searchsorted(self.reference, valid, side="right") - 1)
         lead, leads = valid - self.reference[run], self.values.shape[1]
         return run * leads + lead, (run >= 0) & (lead >= 0) & (lead < leads)
 

@@ -38,7 +38,7 @@ class Auto(Model):
     Options = AutoOptions
     paradigm = "MSMV"
     source = "stationcast"
-    uses_nwp = True
+    uses_nwp = does_without_nwp = True
 
     first_days: FirstDays | None = None
     members: Members

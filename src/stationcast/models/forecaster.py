@@ -83,14 +83,14 @@ class Forecaster:
         save_json(folder / DESCRIPTION, description)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, required: Sequence[str] = ()) -> Self:
         if not (folder / DESCRIPTION).is_file():
             raise StationcastError(
                 f"{folder} is not a model: it has no {DESCRIPTION}. `stationcast train` makes one."
             )
         try:
             description = load_json(folder / DESCRIPTION)
-            _check(folder, description)
+            _check(folder, description, required)
             adapter = description["adapter"] and AdapterOptions(**description["adapter"])
             options = model_class(description["name"]).Options(**description["options"])
             spec = Spec(description["spec"], description["name"], options, adapter)
@@ -109,13 +109,13 @@ class Forecaster:
         return cls(spec, model)
 
 
-def _check(folder: Path, description: dict[str, Any]) -> None:
+def _check(folder: Path, description: dict[str, Any], required: Sequence[str]) -> None:
     if description["format_version"] > FORMAT_VERSION:
         raise StationcastError(
             f"{folder} has model format {description['format_version']}, which is newer than this release reads "
             f"({FORMAT_VERSION}). Upgrade stationcast."
         )
-    for name, digest in description["sha256"].items():
+    for name, digest in (dict.fromkeys(required) | description["sha256"]).items():
         if not (folder / name).is_file() or _digest(folder / name) != digest:
             raise StationcastError(
                 f"{folder / name} is missing or damaged. Restore it, or train the model again."

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, Self, get_args, get_origin, get_type_hints
 
 from stationcast.dataset.replay import Task
@@ -44,6 +44,10 @@ class Spec:
         """The same model without the adapter."""
         text = re.split(r"\+adapter(?=:|$)", self.text, flags=re.IGNORECASE)[0]
         return type(self)(text, self.name, self.options, None)
+
+    def narrow(self, task: Task) -> Task:
+        """The task with only the NWP cells that this model reads."""
+        return replace(task, cells=min(getattr(self.options, "cells", 1), task.cells))
 
     def build(self, task: Task) -> Model:
         """The unfitted model, without the adapter."""

@@ -89,8 +89,7 @@ class Settings:
         return spec
 
     def task_for(self, entry: Entry) -> Task:
-        cells = min(getattr(entry.spec.options, "cells", 1), self.task.cells)
-        return replace(self.task, history=entry.history or self.task.history, cells=cells)
+        return replace(entry.spec.narrow(self.task), history=entry.history or self.task.history)
 
     @property
     def reference(self) -> Entry:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor, nn
 
 
@@ -35,7 +35,7 @@ def save_checkpoint(path: Path, record: Record, modules: nn.Module, optimiser: t
         tensors |= {f"optimiser/{index}/{name}": tensor for name, tensor in state.items()}
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(".partial")
-    save_file(portable(tensors), draft, metadata={"record": json.dumps(asdict(record))})
+    draft.write_bytes(save(portable(tensors), metadata={"record": json.dumps(asdict(record))}))
     draft.replace(path)
 
 

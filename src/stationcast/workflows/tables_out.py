@@ -6,7 +6,8 @@ The stamp is an extended attribute of the file or, where the system has none, a 
 
 import hashlib
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -27,6 +28,10 @@ def check_table_target(path: str | os.PathLike[str], kind: str = "table") -> Non
         raise StationcastError(
             f"{path}: the name must say which format to write. End it in .csv or .parquet."
         )
+    check_stamped_target(path, kind)
+
+
+def check_stamped_target(path: Path, kind: str) -> None:
     outputs.check_file(path, lambda file: _is_stamped(file, kind))
 
 
@@ -34,7 +39,7 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str], kind: str = "
     """Write `frame`, whose times are UTC. `kind` names the output: "forecast", "flags"."""
     path = Path(path)
     check_table_target(path, kind)
-    with outputs.whole_file(path, lambda file: _is_stamped(file, kind)) as draft:
+    with stamped_file(path, kind) as draft:
         if path.name.lower().endswith(PARQUET_SUFFIXES):
             times = frame.select_dtypes("datetime")
             frame.assign(**{name: times[name].dt.tz_localize("UTC") for name in times}).to_parquet(
@@ -42,6 +47,13 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str], kind: str = "
             )
         else:
             for_csv(frame).to_csv(draft, index=False, lineterminator="\n")
+
+
+@contextmanager
+def stamped_file(path: Path, kind: str) -> Iterator[Path]:
+    """Yield a draft that is stamped, and takes the place of `path`, once the block has succeeded."""
+    with outputs.whole_file(path, lambda file: _is_stamped(file, kind)) as draft:
+        yield draft
         try:
             os.setxattr(draft, STAMP_ATTRIBUTE, _stamp(draft, kind))
         except (AttributeError, OSError):

@@ -1,0 +1,131 @@
+"""The commands of daily use, `train` and `forecast`, and those for getting to know the product."""
+
+import textwrap
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stationcast.cli.backtests import show
+from stationcast.cli.options import DatasetPath, History, Horizon, Quantiles, TimeBudget, ValidationFrom
+from stationcast.cli.reading import Columns, DayFirst, SkipBadFiles, TimeZone, Units, read_options
+
+
+def train(
+    dataset: DatasetPath,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The folder to write the model to.")],
+    model: Annotated[
+        str, typer.Option(metavar="SPEC", help="As ridge or patchtst:epochs=3+adapter; see `models`.")
+    ] = "auto",
+    history: History = None,
+    horizon: Horizon = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Learn only from what came before this, in UTC.")
+    ] = None,
+    validation_from: ValidationFrom = None,
+    seed: Annotated[int, typer.Option(metavar="S", help="The same seed gives the same model.")] = 0,
+    time_budget: TimeBudget = None,
+) -> None:
+    """Fit a model to a dataset, for `forecast` to use."""
+    from stationcast.workflows.train import train
+
+    trained = train(
+        dataset,
+        model,
+        history=history,
+        horizon=horizon,
+        until=until,
+        validation_from=validation_from,
+        seed=seed,
+        time_budget=time_budget,
+        out=out,
+    )
+    print(f"{trained.summary()}\nThe model is {out}")
+
+
+def forecast(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="What `stationcast train` wrote.")],
+    observations: Annotated[
+        list[str], typer.Option(metavar="PATH", help="Recent observations, 30 days if you can. May repeat.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .csv, .parquet or .nc.")],
+    nwp: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="The runs of the same days. May repeat.")
+    ] = None,
+    stations: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="The sites to forecast, new ones too.  [default: the model's]"),
+    ] = None,
+    at: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME", help="The issue time, in UTC.  [default: the newest observation's hour]"
+        ),
+    ] = None,
+    quantiles: Quantiles = None,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw meteograms, as HTML.")] = None,
+    columns: Columns = None,
+    units: Units = None,
+    time_zone: TimeZone = None,
+    day_first: DayFirst = None,
+    skip_bad_files: SkipBadFiles = False,
+) -> None:
+    """Issue a forecast from a model and recent files."""
+    from stationcast.workflows.forecast import forecast
+    from stationcast.workflows.selection import count
+
+    table = forecast(
+        model,
+        observations,
+        nwp=nwp or None,
+        stations=stations or None,
+        at=at,
+        quantiles=quantiles or None,
+        options=read_options(columns, units, time_zone, day_first, skip_bad_files),
+        out=out,
+        plot=plot,
+    )
+    issue, last = table["forecast_reference_time"].iloc[0], table["lead_hours"].iloc[-1]
+    print(f"{out}: {last} h from {issue:%Y-%m-%dT%H:%MZ} for {count(table['station'].nunique(), 'station')}.")
+
+
+def models() -> None:
+    """List the models, with their paradigms, sources and options."""
+    from dataclasses import asdict
+
+    from stationcast.models.adapter import AdapterOptions
+    from stationcast.training.network import NetworkOptions
+    from stationcast.workflows.catalogue import list_models
+
+    def wrapped(text: str) -> str:
+        return textwrap.fill(
+            text, 100, initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False
+        )
+
+    def settings(options: dict) -> str:
+        texts = (str(value).lower() if isinstance(value, bool) else value for value in options.values())
+        return wrapped(" ".join(f"{name}={text}" for name, text in zip(options, texts, strict=True)))
+
+    common = asdict(NetworkOptions())
+    print(f"{'name':15}{'paradigm':10}{'NWP':10}source")
+    for row in list_models().to_dict("records"):
+        print(f"{row['name']:15}{row['paradigm']:10}{row['nwp']:10}{row['source']}".rstrip())
+        print(wrapped(row["description"]))
+        network = common.keys() <= row["options"].keys()
+        if own := {
+            key: value for key, value in row["options"].items() if not network or common.get(key) != value
+        }:
+            print(settings(own))
+    print("\nEvery network also takes, unless its entry gives another default:", settings(common), sep="\n")
+    print("+adapter goes after any model, and takes:", settings(asdict(AdapterOptions())), sep="\n")
+    print("Paradigm: single or multi station (SS, MS), single or multi variable (SV, MV).")
+    print("NWP: required, an input where there is any, or used only through the anchor.")
+
+
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to work.")] = Path("stationcast-demo"),
+) -> None:
+    """Run prepare, compare, train and forecast on simulated files."""
+    from stationcast.workflows.demo import demo
+
+    show(demo(out), out / "backtest")

@@ -1,0 +1,41 @@
+"""The whole product on simulated files."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+
+from stationcast.progress import log
+from stationcast.verify.results import Results
+from stationcast.workflows.compare import compare
+from stationcast.workflows.forecast import forecast
+from stationcast.workflows.prepare import prepare
+from stationcast.workflows.simulate import simulate
+from stationcast.workflows.train import train
+
+FOLDER = "stationcast-demo"
+STATIONS, DAYS = 8, 60
+MODELS = "raw,mean-bias,decaying-bias,ridge,tf-stnet:epochs=3,auto"
+SECONDS = 20  # for each fit; real work deserves the default
+
+
+def demo(out: str | os.PathLike[str] = FOLDER) -> Results:
+    """Simulate a network, then prepare, compare, train and forecast. Returns the comparison."""
+    out = Path(out)
+    log.info("All of this weather is simulated: it shows how stationcast works, not how well.")
+    files = simulate(out / "files", stations=STATIONS, days=DAYS)
+    dataset = out / "dataset.zarr"
+    times = prepare(files.observations, stations=files.stations, nwp=files.nwp, out=dataset)["time"]
+    results = compare(dataset, MODELS, issue_every=3, time_budget=SECONDS, out=out / "backtest")
+    issue = pd.Timestamp(times.to_numpy()[-1]).floor("D") - pd.Timedelta(days=1)
+    train(dataset, until=issue, time_budget=SECONDS, out=out / "model")
+    forecast(
+        out / "model",
+        files.observations,
+        nwp=files.nwp,
+        at=issue,
+        out=out / "forecast.csv",
+        plot=out / "forecast.html",
+    )
+    log.info("The forecast is %s, and its meteograms are %s", out / "forecast.csv", out / "forecast.html")
+    return results

@@ -1,0 +1,74 @@
+"""Fit a model for daily use."""
+
+import os
+import shutil
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+import xarray as xr
+
+from stationcast import __version__, outputs
+from stationcast.dataset.clock import Time, describe, parse_hour
+from stationcast.dataset.preparation import Preparation
+from stationcast.dataset.replay import Replay, Task
+from stationcast.dataset.splits import Split, check_horizon
+from stationcast.dataset.store import open_dataset
+from stationcast.errors import StationcastError
+from stationcast.models.forecaster import Forecaster
+from stationcast.models.registry import DEFAULT_MODEL
+from stationcast.models.spec import Spec
+from stationcast.progress import log
+from stationcast.studies.cache import fingerprint
+from stationcast.studies.options import parse_seconds, whole_numbers
+from stationcast.training.data import Training
+from stationcast.workflows.trained import KIND, TrainedModel
+
+
+def train(
+    dataset: str | os.PathLike[str] | xr.Dataset,
+    model: str = DEFAULT_MODEL,
+    *,
+    history: int | None = None,
+    horizon: int | None = None,
+    until: Time | None = None,
+    validation_from: Time | None = None,
+    seed: int = 0,
+    time_budget: float | str | timedelta | None = None,
+    out: str | os.PathLike[str] | None = None,
+) -> TrainedModel:
+    """Fit `model`, a spec such as "ridge" or "patchtst:epochs=3+adapter", on what came before `until`.
+
+    The last part of that period, or all from `validation_from`, chooses the settings. With `out` the model is
+    saved there, and an interrupted call picks up at each network's last finished epoch.
+    """
+    spec, seconds, (seed,) = Spec.parse(model), parse_seconds(time_budget), whole_numbers(seed, "--seed")
+    if out is not None:
+        outputs.check_folder(Path(out), KIND)
+    opened = open_dataset(dataset)
+    replay = Replay.from_dataset(opened, spec.narrow(Task.for_dataset(opened, history, horizon)))
+    if until is not None:
+        if (end := parse_hour(until, "--until")) <= replay.start:
+            raise StationcastError(
+                f"--until {until} leaves nothing: the dataset starts at {describe(replay.start)}."
+            )
+        replay = replay.before(end)
+    split = Split.for_training(replay, validation_from)
+    check_horizon(replay, split)
+    training = Training.of(replay, split, seed=seed, seconds=seconds)
+    resume = None if out is None else outputs.resume_folder(Path(out))
+    if resume:
+        data = (replay.task, replay.sites, replay.observed, replay.guidance, split)
+        training = replace(training, checkpoints=resume / fingerprint(__version__, data, spec, seed, seconds))
+
+    log.info("Training %s on %s to %s.", spec.text, describe(split.start), describe(split.end - 1))
+    with outputs.reporting_failure(resume):
+        forecaster = Forecaster.fit(spec, training)
+    preparation = Preparation.from_json(opened.attrs["preparation"])
+    trained = TrainedModel(
+        forecaster, replay.sites.to_frame(), preparation, bool(opened.attrs.get("simulated"))
+    )
+    if out is not None and resume:
+        trained.save(out)
+        shutil.rmtree(resume, ignore_errors=True)
+    return trained

@@ -1,0 +1,43 @@
+"""A model together with what `forecast` must remember of its data."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from stationcast import outputs
+from stationcast.dataset.preparation import Preparation
+from stationcast.dataset.sites import ATTRIBUTES
+from stationcast.models.forecaster import Forecaster
+from stationcast.models.storage import load_json, save_json
+
+KIND = "model"
+DATA = "data.json"
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedModel:
+    forecaster: Forecaster
+    stations: pd.DataFrame
+    preparation: Preparation
+    simulated: bool = False
+
+    def summary(self) -> str:
+        """The model's name, and what its fit chose."""
+        return ": ".join(filter(None, [self.forecaster.spec.text, self.forecaster.model.summary()]))
+
+    def save(self, out: str | os.PathLike[str]) -> None:
+        stations = self.stations.astype(object).where(self.stations.notna(), None).to_dict("list")
+        data = {"stations": stations, "preparation": self.preparation.to_json(), "simulated": self.simulated}
+        with outputs.whole_folder(Path(out), KIND) as draft:
+            save_json(draft / DATA, data)
+            self.forecaster.save(draft)
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> Self:
+        forecaster = Forecaster.load(Path(folder), required=[DATA])
+        data = load_json(Path(folder) / DATA)
+        stations = pd.DataFrame(data["stations"]).astype(dict.fromkeys(ATTRIBUTES, float))
+        return cls(forecaster, stations, Preparation.from_json(data["preparation"]), data["simulated"])
