@@ -2,7 +2,7 @@
 
 published_forecasts.json holds, for each model, a configuration, the tensor names and shapes that the
 publishers' code gave it, and what that code forecast from `history()` with the weights of `made_up`.
-Moirai's are from uni2ts 2.0.0; Timer's and Time-MoE's from the authors' model files as sktime 1.3.0 ships them.
+Moirai's are from uni2ts 2.0.0; Timer's and Time-MoE's from the authors' model files in sktime 1.3.0.
 """
 
 import json

@@ -49,13 +49,13 @@ ARCHITECTURE = (
 
 @dataclass(frozen=True)
 class ChronosOptions:
-    weights: str = "amazon/chronos-2"
+    weights: str = "amazon/chronos-bolt-tiny"
     anchor: bool = True
     joint: bool = False  # a station's variables are forecast together; Chronos-2 only
 
 
 class Chronos(Model):
-    """Chronos-2 or Chronos-Bolt, zero-shot and with quantiles. Needs the extra `chronos`."""
+    """Chronos-Bolt or Chronos-2, zero-shot and with quantiles. Needs the extra `chronos`."""
 
     Options = ChronosOptions
     source = "Ansari et al., arXiv 2025"
@@ -110,7 +110,8 @@ class Chronos(Model):
             )
         if self.options.joint and self._is_bolt:
             raise StationcastError(
-                f"{weights} is a Chronos-Bolt, which reads one series at a time. Leave out joint=true."
+                f"{weights} is a Chronos-Bolt, which reads one series at a time. Leave out joint=true, "
+                "or give weights=amazon/chronos-2."
             )
         path = published.locate(weights, published.TENSORS)
         published.fill(model, published.read_tensors(path), path)
@@ -121,7 +122,7 @@ class Chronos(Model):
         return self.config["chronos_pipeline_class"] == "ChronosBoltPipeline"
 
     def _at(self, batch: Batch, levels: Sequence[float]) -> np.ndarray:
-        """`[B, H, N, V, Q]`. Between and beyond the model's own levels, quantiles are linear in normal scores."""
+        """`[B, H, N, V, Q]`. Between and beyond its own levels, quantiles are linear in normal scores."""
         own = ndtri(self.pipeline.quantiles)
         mix = make_interp_spline(own, np.eye(len(own)), k=1)(ndtri(levels)).T.astype(np.float32)
         offset, scale = self.standardisation(batch)

@@ -98,6 +98,7 @@ class Moirai(Pretrained):
         )
         self.norm = norm(width)
         self.head = Projection(width, width, self.reach * len(LEVELS))
+        # Said whenever the network is really built, and not for the trial that counts its memory.
         if options.pretrained and not self.norm.weight.is_meta:
             log.warning("Moirai's published weights are for non-commercial use only (CC BY-NC 4.0).")
 
@@ -134,7 +135,7 @@ class Moirai(Pretrained):
         return patches.transpose(2, 3).flatten(-2)
 
     def quantiles(self, history: Tensor, known: Tensor) -> Tensor:
-        """`[S, V, Q, H]`. Past its reach, each quantile is continued as if true, and the results are pooled."""
+        """`[S, V, Q, H]`. Past its reach, each quantile is continued as if true, and all are pooled."""
 
         def step(series: Tensor) -> Tensor:
             mask = functional.pad(known, (0, series.shape[-1] - known.shape[-1]), value=True)
