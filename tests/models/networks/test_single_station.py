@@ -121,12 +121,12 @@ def test_itransformer_mixes_variables_without_knowing_their_order():
     assert influence(network, INPUTS, (0, 0, 1, 0))[0, :, 1].all()
 
 
-@pytest.mark.parametrize(("dates", "read"), [(False, [0]), (True, [0, 1, 2, 3])])
-def test_itransformer_has_a_token_for_each_calendar_feature(dates, read):
-    network = build(f"itransformer:dates={dates}", SHAPE)
+def test_itransformer_has_a_token_for_each_calendar_feature():
+    network = build("itransformer", SHAPE)
     shifted = [replace(INPUTS, calendar=INPUTS.calendar + step) for step in torch.eye(5, dtype=torch.int64)]
 
-    assert [part for part in range(5) if not torch.equal(network(shifted[part]), network(INPUTS))] == read
+    read = [part for part in range(5) if not torch.equal(network(shifted[part]), network(INPUTS))]
+    assert read == [0, 1, 2, 3]
 
 
 def test_tqnet_queries_repeat_daily():

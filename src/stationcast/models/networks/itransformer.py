@@ -18,7 +18,6 @@ class ITransformerOptions(EncoderOptions):
     width: int = 64
     heads: int = 4
     feed_forward: int = 128
-    dates: bool = False  # tokens for the weekday and the days of the month and year, besides the hour's
 
 
 class ITransformer(Network):
@@ -31,7 +30,6 @@ class ITransformer(Network):
         "layers": 4,
         "feed_forward": 512,
         "dropout": 0.1,
-        "dates": True,
     }
     paradigm = "SSMV"
     source = "Liu et al., ICLR 2024"
@@ -53,6 +51,6 @@ class ITransformer(Network):
 
     def _calendar(self, inputs: Inputs) -> Tensor:
         """`[B·N, features, L]`, each from −0.5 to 0.5."""
-        last = inputs.history.new_tensor(LAST_IN_CALENDAR if self.options.dates else LAST_IN_CALENDAR[:1])
+        last = inputs.history.new_tensor(LAST_IN_CALENDAR)
         features = inputs.calendar[:, : self.shape.history, : len(last)] / last - 0.5
         return features.mT.repeat_interleave(inputs.history.shape[2], dim=0)
