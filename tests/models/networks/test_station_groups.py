@@ -82,7 +82,7 @@ def test_s2transformer_ignores_the_padding_of_a_group():
 
 def test_s2transformer_goes_from_fine_groups_to_coarse():
     shape = make_shape(stations=176, history=2, horizon=1, variables=1)
-    network, counts = build("s2transformer:identities=false", shape), []
+    network, counts = build("s2transformer:size=paper:width=8", shape), []
     for block in network.blocks:
         block.register_forward_pre_hook(lambda _, given: counts.append(len(given[1].members)))
     network(make_inputs(shape))

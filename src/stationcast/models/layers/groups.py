@@ -15,10 +15,10 @@ from stationcast.geography import unit_vectors
 class Groups:
     """G groups, padded to M members. Values are `[B, N, ...]` by station and `[B, G, M, ...]` by group."""
 
+    centres: np.ndarray  # [G, 3]
     members: Tensor  # [G, M]; padding repeats a member
     real: Tensor  # [G, M], false for padding
     place: Tensor  # [N]: where each station stands in the flattened members
-    centres: np.ndarray  # [G, 3]
 
     @classmethod
     def of(cls, points: np.ndarray, count: int, device: torch.device) -> Self:
@@ -28,8 +28,7 @@ class Groups:
         members = np.stack([np.resize(part, sizes.max()) for part in parts])
         place = np.flatnonzero(real)[np.argsort(members[real])]
         centres = np.stack([points[part].mean(axis=0) for part in parts])
-        members, real, place = (torch.as_tensor(array, device=device) for array in (members, real, place))
-        return cls(members, real, place, centres)
+        return cls(centres, *(torch.as_tensor(array, device=device) for array in (members, real, place)))
 
     def gather(self, values: Tensor) -> Tensor:
         return values.index_select(1, self.members.flatten()).unflatten(1, self.members.shape)

@@ -59,7 +59,7 @@ class Evolution(nn.Module):
             nn.Parameter(torch.randn(size, size) / size) for _ in range(3)
         )
         self.gate = nn.Conv2d(2, 1, 3, padding=1)
-        self.norm = nn.LayerNorm((size, size))
+        self.norm = nn.LayerNorm([size, size])
         self.motion = nn.Conv2d(1, 2, 5, padding=2)
         self.intensity = nn.Parameter(torch.ones(size, size))
         self.pace = nn.Parameter(torch.tensor(0.1))  # a 1×1 convolution of one channel

@@ -31,7 +31,7 @@ class CorrformerOptions(NetworkOptions):
     feed_forward: int = 16
     dropout: float = 0.0
     branches: int = 16  # members in a group of the station tree, at most
-    epochs: int = 6
+    epochs: int = 5
     steps: int = 60
     learning_rate: float = 5e-3
 

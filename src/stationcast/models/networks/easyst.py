@@ -21,6 +21,7 @@ class EasyStOptions(NetworkOptions):
     width: int = 16  # of each of the five vectors
     layers: int = 2
     dropout: float = 0.0
+    epochs: int = 6
     steps: int = 200
     teacher_epochs: int = 2  # at most
     distillation: float = 0.3

@@ -27,15 +27,18 @@ OWN_PACE = 0.2
 
 @dataclass(frozen=True)
 class HiStGnnOptions(NetworkOptions):
-    width: int = 8
-    layers: int = 2
+    width: int = 16
+    layers: int = 1
     skip_width: int = 48
     variable_embedding: int = 4
     station_embedding: int = 16
-    patch: int = 4  # hours in one step of the convolutions
-    shortcuts: bool = True  # each variable has its own lift and skips, and a skip from the station graph
+    patch: int = 6  # hours in one step of the convolutions
+    shortcuts: bool = True  # lift and skips per variable, and a directed station graph with its own skip
     dropout: float = 0.0
+    epochs: int = 7
     steps: int = 150
+    learning_rate: float = 4e-3
+    weight_decay: float = 0.0  # under Adam it would outweigh the faint gradients of the graphs
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -227,6 +230,8 @@ class HiStGnn(Network):
         "patch": 1,
         "shortcuts": False,
         "dropout": 0.3,
+        "learning_rate": 1e-3,
+        "weight_decay": 1e-4,
     }
     paradigm = "MSMV"
     source = "Ma et al., Information Sciences 2023"

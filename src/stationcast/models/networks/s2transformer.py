@@ -20,8 +20,10 @@ COARSENING = 4  # each block's groups are this many times larger than those befo
 @dataclass(frozen=True)
 class S2TransformerOptions(EncoderOptions):
     identities: bool = True  # learned vectors for the variable, station and hour, in place of the date
-    group_size: int = 11  # stations in a group of the first block, at most
+    group_size: int = 8  # stations in a group of the first block, at most
     steps: int = 150
+    learning_rate: float = 4e-3
+    weight_decay: float = 1e-3
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -58,6 +60,8 @@ class S2Transformer(Network):
         "feed_forward": 512,
         "dropout": 0.1,
         "identities": False,
+        "group_size": 11,
+        "learning_rate": 1e-4,
     }
     paradigm = "MSSV"
     source = "Chen et al., arXiv 2025"
