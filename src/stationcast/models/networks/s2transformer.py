@@ -21,6 +21,7 @@ COARSENING = 4  # each block's groups are this many times larger than those befo
 class S2TransformerOptions(EncoderOptions):
     identities: bool = True  # learned vectors for the variable, station and hour, in place of the date
     group_size: int = 8  # stations in a group of the first block, at most
+    epochs: int = 7
     steps: int = 150
     learning_rate: float = 4e-3
     weight_decay: float = 1e-3
