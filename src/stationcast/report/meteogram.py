@@ -11,7 +11,7 @@ import pandas as pd
 from stationcast.dataset.layout import SIMULATED_PREFIX
 from stationcast.report import plots
 from stationcast.report.page import check_page_target, write_page
-from stationcast.report.parts import Chart, Key, Page, Panel, Section, View
+from stationcast.report.parts import Chart, Key, Page, Panel, Section, View, Views
 from stationcast.report.wording import SIMULATED, moment, plural, with_unit
 from stationcast.variables import OBSERVED
 
@@ -47,7 +47,6 @@ def write_meteograms(forecast: pd.DataFrame, observed: pd.DataFrame, path: str |
         "height": 190,
         "hovermode": "x unified",
         "xaxis": plots.TIME_AXIS | {"range": [then[0], later[-1]], "showgrid": True},
-        "yaxis": {"automargin": False},
         "margin": {"l": 48},
         "shapes": [plots.rule("x", then[-1])],
     }
@@ -65,7 +64,7 @@ def write_meteograms(forecast: pd.DataFrame, observed: pd.DataFrame, path: str |
         return Panel(with_unit(name), data, layout)
 
     bases = _bases(forecast)
-    views: dict[tuple[str, ...], View] = {
+    views: Views = {
         (str(station),): View([panel(row, name) for name in variables], bases.get(station, ""))
         for row, station in enumerate(stations)
     }

@@ -17,6 +17,7 @@ class Panel:
     data: Sequence[Json]
     layout: Json
     note: str = ""
+    narrow: Json = field(default_factory=dict)  # entries of the layout to replace where space is short
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,16 @@ class View:
     note: str = ""
 
 
+Views = dict[tuple[str, ...], View]
+
+
 @dataclass(frozen=True)
 class Chart:
     """`choosers` are the labels of its menus, and `views` has one for each combination of their options."""
 
     name: str
     title: str
-    views: Mapping[tuple[str, ...], View]
+    views: Views
     choosers: Sequence[str] = ()
     caption: str = ""
     legend: Sequence[Key] = ()

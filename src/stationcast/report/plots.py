@@ -17,7 +17,7 @@ COLOURS = ("#0b63b6", "#e08a00", "#0f9a74", "#c8508f", "#58b0e6", "#b9440e", "#7
 BLUE, ORANGE = COLOURS[:2]
 BAND = "rgba(11,99,182,0.15)"
 LABEL_WIDTH = 22
-ROW_HEIGHT = 28
+AXIS_HEIGHT, ROW_HEIGHT, FOLDED_ROW_HEIGHT = 60, 26, 38
 TIME_AXIS = {"type": "date", "hoverformat": "%-d %b %H:%M UTC", "tickformat": "%H:%M\n%-d %b", "tickangle": 0}
 
 
@@ -104,19 +104,26 @@ def bars(
     trace |= {"hovertext": list(map(literal, labels)), "hovertemplate": "%{hovertext}: %{x}<extra></extra>"}
     if interval:
         trace["error_x"] = whiskers(values, low, high)
-    texts = [f" {value:z.{decimals}f}".replace("-", "−") if np.isfinite(value) else "" for value in values]
-    figures = {"x": numbers(ends), "y": rows, "text": texts, "mode": "text", "textposition": "middle right"}
-    ticks = {"tickvals": rows, "ticktext": list(map(_folded, labels)), "tickfont": {"color": INK}}
+    texts = [f"  {value:z.{decimals}f}".replace("-", "−") if np.isfinite(value) else "" for value in values]
+    # At the tip of a whisker, a figure would be read as the end of the interval.
+    places = np.full(len(rows), right) if interval else ends
+    figures = {"x": numbers(places), "y": rows, "text": texts, "mode": "text", "textposition": "middle right"}
+    ticks = {"tickvals": rows, "range": [len(rows) - 0.5, -0.5], "showgrid": False, "automargin": "left"}
+    ticks["tickfont"] = {"color": INK}
     layout = {
-        "height": 64 + ROW_HEIGHT * len(rows),
+        "height": AXIS_HEIGHT + ROW_HEIGHT * len(rows),
         "bargap": 0.3,
-        "xaxis": axis(title, range=numbers([1.05 * left, right + 0.12 * (right - left)]), showgrid=True),
-        "yaxis": ticks | {"range": [len(rows) - 0.5, -0.5], "showgrid": False, "ticklabelstandoff": 6},
+        "xaxis": axis(title, range=numbers([1.05 * left, right + 0.01 * (right - left)]), showgrid=True),
+        "yaxis": ticks | {"ticktext": list(map(literal, labels))},
         "shapes": [rule("x", mark)] if mark is not None and np.isfinite(mark) else [],
-        "margin": {"r": 28, "b": 50},
-        "minreducedheight": ROW_HEIGHT,
+        "margin": {"r": 56},
     }
-    return Panel("", [trace, figures | {"hoverinfo": "skip", "cliponaxis": False}], layout)
+    folded = {
+        "height": AXIS_HEIGHT + FOLDED_ROW_HEIGHT * len(rows),
+        "yaxis": ticks | {"ticktext": list(map(_folded, labels))},
+    }
+    traces: list[Json] = [trace, figures | {"hoverinfo": "skip", "cliponaxis": False}]
+    return Panel("", traces, layout, narrow=folded if max(map(len, labels)) > LABEL_WIDTH else {})
 
 
 def _folded(label: str) -> str:

@@ -3,7 +3,6 @@
 const content = JSON.parse(document.getElementById("content").textContent);
 
 const AXIS = {
-  automargin: true,
   fixedrange: true,
   zeroline: false,
   gridcolor: "#e9edf2",
@@ -13,7 +12,8 @@ const TEMPLATE = {
   data: { scatter: [{ marker: { size: 5 } }] },
   layout: {
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#4a5563" },
-    margin: { l: 8, r: 8, t: 10, b: 8 },
+    // Fixed, so that panels line up and each is drawn in one pass.
+    margin: { l: 58, r: 10, t: 10, b: 46 },
     showlegend: false,
     hovermode: "closest",
     hoverlabel: { namelength: -1, bgcolor: "#fff", bordercolor: "#c3cad3", font: { color: "#1c2530" } },
@@ -22,6 +22,7 @@ const TEMPLATE = {
   },
 };
 const PANEL_HEIGHT = 260;
+const NARROW = 700;
 
 /** A fresh copy of a pooled value: Plotly writes into what it is given. */
 function expand(value) {
@@ -47,7 +48,7 @@ function saveButton(figure, panel) {
       return { ...trace, showlegend, name };
     });
     const title = { text: panel.querySelector("h4").innerHTML, x: 0.02 };
-    const layout = { ...plot.layout, title, margin: { t: 40 }, showlegend: keys.size > 0 };
+    const layout = { ...plot.layout, title, margin: { ...plot.layout.margin, t: 80 }, showlegend: keys.size > 0 };
     const size = { width: Math.max(plot.clientWidth, 720), height: Math.max(plot.clientHeight, 400) };
     Plotly.downloadImage({ data: data.reverse(), layout }, { format: "svg", filename: figure.dataset.chart, ...size });
   };
@@ -66,14 +67,15 @@ function drawPanel(figure, holder, panel) {
   }
   title.textContent = panel.title;
   note.textContent = panel.note;
-  const height = panel.layout.height ?? PANEL_HEIGHT;
-  plot.style.height = `${height}px`;
-  const layout = { ...panel.layout, template: TEMPLATE, height, width: holder.clientWidth };
+  const width = holder.clientWidth;
+  const layout = { template: TEMPLATE, width, height: PANEL_HEIGHT, ...panel.layout, ...(width < NARROW && panel.narrow) };
+  plot.style.height = `${layout.height}px`;
   const zooms = layout.xaxis?.fixedrange === false ? ["zoomIn2d", "zoomOut2d", "pan2d", "resetScale2d"] : [];
   // On a touch screen a drag must scroll the page.
   if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
   const modeBarButtons = [[saveButton(figure, holder), ...zooms]];
-  return Plotly.react(plot, panel.data, layout, { displaylogo: false, showTips: false, modeBarButtons });
+  // Plotly.react would be quicker, but it misplaces axis titles when the ticks stay the same.
+  return Plotly.newPlot(plot, panel.data, layout, { displaylogo: false, showTips: false, modeBarButtons });
 }
 
 async function draw(figure) {

@@ -4,7 +4,7 @@ import pandas as pd
 
 from stationcast.report import plots
 from stationcast.report.lineup import Lineup
-from stationcast.report.parts import Chart, Json, Panel, Section, View
+from stationcast.report.parts import Chart, Json, Panel, Section, View, Views
 from stationcast.report.wording import SCORES, score_title, words
 
 CHOICES = ("mae", "rmse", "bias", "pcc", "crps")
@@ -41,10 +41,15 @@ def _chart(lineup: Lineup, table: pd.DataFrame, key: str, title: str, axis: Json
 
     def panel(name: str, score: str) -> Panel:
         scale = plots.axis(score_title(score, name), rangemode="normal" if score == "pcc" else "tozero")
-        layout = {"height": 240, "xaxis": axis, "yaxis": scale | {"zeroline": score == "bias"}}
+        layout = {
+            "height": 240,
+            "xaxis": axis,
+            "margin": {"r": 24},
+            "yaxis": scale | {"zeroline": score == "bias"},
+        }
         return Panel(words(name), lineup.lines(variables[name], key, score, **style), layout)
 
-    views = {}
+    views: Views = {}
     for score in filter(table.__contains__, CHOICES):
         if panels := [panel(name, score) for name, rows in variables.items() if rows[score].notna().any()]:
             views[SCORES[score],] = View(panels)

@@ -1,10 +1,11 @@
 """What each method costs to fit and to run."""
 
+import numpy as np
 import pandas as pd
 
 from stationcast.report import plots
 from stationcast.report.lineup import OTHERS, Lineup
-from stationcast.report.parts import Block, Chart, Key, Panel, Section, View
+from stationcast.report.parts import Block, Chart, Key, Panel, Section, View, Views
 from stationcast.report.sections.ranking import MODEL
 from stationcast.report.tables import Column, Table, fixed, whole
 
@@ -46,11 +47,19 @@ def _chart(lineup: Lineup, table: pd.DataFrame) -> Chart:
         }
         for model, seconds in table[["model", "fit_seconds"]][::-1].itertuples(index=False)
     ]
+    powers = np.log10(table["fit_seconds"].clip(SHORTEST_SECONDS))
+    decades = plots.numbers([np.floor(powers.min()) - 0.1, np.ceil(powers.max()) + 0.1])
     seconds = plots.axis(
-        "Fitting time (s)", type="log", dtick=1, minor={"ticks": "outside"}, showgrid=True, tickangle=0
+        "Fitting time (s)",
+        range=decades,
+        type="log",
+        dtick=1,
+        minor={"ticks": "outside"},
+        showgrid=True,
+        tickangle=0,
     )
     layout = {"height": 300, "xaxis": seconds, "yaxis": plots.axis(lineup.headline)}
     legend = [Key(key.label, key.colour, "dot") for key in lineup.legend(table)]
     caption = f"Lower left is better. Times under {SHORTEST_SECONDS} s are drawn at {SHORTEST_SECONDS} s."
-    views = {(): View([Panel("", traces, layout)])}
+    views: Views = {(): View([Panel("", traces, layout)])}
     return Chart("cost", "Error against fitting time", views, caption=caption, legend=legend)

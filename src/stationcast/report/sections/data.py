@@ -1,6 +1,6 @@
 """The data: what was measured, what was rejected, and what is missing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -35,10 +35,7 @@ def section(survey: Survey, periods: Mapping[str, Period]) -> Section:
 
 def _histograms(survey: Survey) -> Chart:
     def trace(source: str, rows: pd.DataFrame) -> Json:
-        edges, shares = [*rows["low"], rows["high"].iloc[-1]], [*rows["share"], rows["share"].iloc[-1]]
-        steps = plots.line(SOURCES[source], plots.numbers(edges, 6), plots.numbers(shares), 1.6)
-        steps["line"]["shape"] = "hv"
-        return steps | ({"fill": "tozeroy", "fillcolor": plots.BAND} if source == MEASURED else {})
+        return _steps(source, plots.numbers([*rows["low"], rows["high"].iloc[-1]], 6), rows["share"])
 
     table = survey.histograms
     shares = plots.axis("Share of hours", tickformat=".0%", hoverformat=".1%", rangemode="tozero", nticks=5)
@@ -74,39 +71,31 @@ def _distributions(survey: Survey) -> Table:
     return Table("data_distributions", "Distributions in figures", survey.distributions, columns, folded=True)
 
 
+def _steps(source: str, edges: Sequence[object], heights: pd.Series) -> Json:
+    steps = plots.line(SOURCES[source], edges, plots.numbers([*heights, heights.iloc[-1]]), 1.6)
+    steps["line"]["shape"] = "hv"
+    return steps | ({"fill": "tozeroy", "fillcolor": plots.BAND} if source == MEASURED else {})
+
+
 def _coverage(survey: Survey, periods: Mapping[str, Period]) -> Chart:
-    keys, traces = [], []
-    for name, rows in survey.coverage.groupby("variable", sort=False):
-        keys.append(Key(words(name), plots.COLOURS[len(keys)]))
-        spans = [pd.Period(period) for period in rows["period"]]
-        edges = plots.stamps([*(span.start_time for span in spans), (spans[-1] + 1).start_time])
-        traces.append(
-            plots.line(keys[-1], edges, plots.numbers([*rows["coverage"], rows["coverage"].iloc[-1]]))
-        )
-        # Variables often go missing together, so each line is thinner than the one beneath it.
-        traces[-1]["line"] |= {
-            "shape": "hv",
-            "width": 1.5 * (survey.coverage["variable"].nunique() - len(keys) + 1),
-        }
+    spans = [pd.Period(period) for period in survey.coverage["period"].unique()]
+    edges = plots.stamps([*(span.start_time for span in spans), (spans[-1] + 1).start_time])
     starts = dict(zip(periods, plots.stamps(period.first for period in periods.values()), strict=True))
-    label = {
-        "y": 0,
-        "yref": "paper",
-        "xanchor": "left",
-        "yanchor": "bottom",
-        "showarrow": False,
-        "textangle": -90,
-    }
+    label = {"y": 0, "xanchor": "left", "yanchor": "bottom", "showarrow": False, "textangle": -90}
     layout = {
-        "hovermode": "x unified",
-        "xaxis": {"type": "date", "hoverformat": "from %-d %b %Y"},
+        "height": 190,
+        "xaxis": {"type": "date", "hoverformat": "from %-d %b %Y", "nticks": 5, "tickangle": 0},
         "yaxis": {"range": [0, 1.03], "tickformat": ".0%", "hoverformat": ".1%"},
         "shapes": [plots.rule("x", start) for start in starts.values()],
         "annotations": [label | {"x": start, "text": name} for name, start in starts.items()],
     }
+    panels = [
+        Panel(words(name), [_steps(MEASURED, edges, rows["coverage"])], layout)
+        for name, rows in survey.coverage.groupby("variable", sort=False)
+    ]
     caption = "The share of station-hours that have an accepted measurement."
     return Chart(
-        "coverage", "Coverage", {(): View([Panel("", traces, layout)])}, caption=caption, legend=keys
+        "coverage", "Coverage", {(): View(panels)}, caption=caption, columns=plots.columns_for(len(panels))
     )
 
 

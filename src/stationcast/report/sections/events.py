@@ -1,8 +1,10 @@
 """High wind and rapid change."""
 
+from dataclasses import replace
+
 from stationcast.report import plots
 from stationcast.report.lineup import Lineup
-from stationcast.report.parts import Chart, Panel, Section, View
+from stationcast.report.parts import Chart, Section, View, Views
 from stationcast.report.sections.ranking import MODEL
 from stationcast.report.tables import Column, Table, decimals_for, percent
 from stationcast.report.wording import score_title, with_unit, words
@@ -21,7 +23,7 @@ def section(lineup: Lineup) -> Section:
         return Section("events", "Wind events", [])
     events = lineup.ranked(events[events["variable"].isin(lineup.variables)])
     variables = [name for name in dict.fromkeys([WIND, *lineup.variables]) if name in set(events["variable"])]
-    views = {}
+    views: Views = {}
     for name in variables:
         panels = []
         for event, rows in events[(events["variable"] == name) & events["model"].isin(lineup.keys)].groupby(
@@ -33,7 +35,7 @@ def section(lineup: Lineup) -> Section:
             )
             definition = DEFINITIONS[event].format(rows["threshold"].iloc[0])
             note = f"{rows['count'].iloc[0]:,} forecast hours with {definition}"
-            panels.append(Panel(words(event), bars.data, bars.layout, note))
+            panels.append(replace(bars, title=words(event), note=note))
         views[words(name),] = View(panels)
     crowd = "Only the leaders are drawn; the table has every model." * bool(lineup.muted(events))
     chart = Chart("events", "Error in those hours", views, ["Variable"], crowd, columns=2)
@@ -51,7 +53,7 @@ def section(lineup: Lineup) -> Section:
     by = Column("variable", "Variable", with_unit)
     table = Table("events", "Scores in wind events", events, columns, by=by, marked=lineup.best, folded=True)
     introduction = (
-        "Hours when the observed wind, or its change, was above its 90th percentile in training. Picking "
-        "hours by what was observed favours a forecast that runs high, so read these beside the ranking."
+        "Hours when the observed wind, or its change, was above its 90th percentile. Picking hours "
+        "by what was observed favours a forecast that runs high, so read these beside the ranking."
     )
     return Section("events", "Wind events", [chart, table], introduction)

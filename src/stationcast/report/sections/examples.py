@@ -4,7 +4,7 @@ import pandas as pd
 
 from stationcast.report import plots
 from stationcast.report.lineup import Lineup
-from stationcast.report.parts import Chart, Json, Key, Panel, Section, View
+from stationcast.report.parts import Chart, Json, Key, Panel, Section, View, Views
 from stationcast.report.wording import moment, words
 from stationcast.variables import UNITS
 from stationcast.verify.examples import RULE
@@ -21,7 +21,7 @@ def section(lineup: Lineup) -> Section:
     model = table["model"].iloc[0]
     keys = {"lower": INTERVAL, "raw": RAW, "forecast": Key(model, plots.BLUE), "observed": MEASURED}
     keys = {column: key for column, key in keys.items() if column in table and table[column].notna().any()}
-    views = {
+    views: Views = {
         (words(name),): View([_panel(rows, keys) for _, rows in examples.groupby("example", sort=False)])
         for name, examples in table.groupby("variable", sort=False)
     }

@@ -2,12 +2,13 @@
 
 from stationcast.report import plots
 from stationcast.report.lineup import Lineup
-from stationcast.report.parts import Block, Chart, Panel, Section, View
+from stationcast.report.parts import Block, Chart, Panel, Section, View, Views
 from stationcast.report.sections.ranking import BY_VARIABLE, MODEL, estimate, estimates
 from stationcast.report.tables import Column, Table, share
 from stationcast.report.wording import words
 from stationcast.verify.results import ALL
 
+MOST_ROWS_AT_ONCE = 12
 CASES = {ALL: "All hours", "high_wind": "High wind"}
 DIAGONAL = {"type": "line", "x0": 0, "y0": 0, "x1": 1, "y1": 1, "layer": "below"} | {
     "line": {"color": plots.INK, "width": 1, "dash": "dot"}
@@ -23,8 +24,10 @@ def section(lineup: Lineup) -> Section:
     nominal = levels.max() - levels.min()
     table = table[table["variable"] != ALL]
     table = table.assign(nominal_coverage=table["model"].map(nominal.where(nominal > 0)))
+    at_once = len(table) <= MOST_ROWS_AT_ONCE
     columns = [
         MODEL,
+        *[BY_VARIABLE] * at_once,
         Column("nominal_coverage", "Should cover", share),
         Column("coverage", "Covers", share, "coverage_sd", ("coverage_low", "coverage_high")),
         estimate("width", "Mean width"),
@@ -36,7 +39,7 @@ def section(lineup: Lineup) -> Section:
         "is better. CRPS (approximated from the quantiles) and pinball loss judge both; lower is better."
     )
     blocks: list[Block] = [
-        Table("coverage", "Interval coverage", table, columns, caption, BY_VARIABLE, lineup.best),
+        Table("coverage", "Interval coverage", table, columns, caption, None if at_once else BY_VARIABLE),
         _reliability(lineup),
     ]
     return Section("intervals", "Intervals", blocks, "Can the stated uncertainty be taken at its word?")
@@ -51,7 +54,7 @@ def _reliability(lineup: Lineup) -> Chart:
         "shapes": [DIAGONAL],
         "margin": {"r": 18},
     }
-    views = {
+    views: Views = {
         (CASES[cases],): View(
             [
                 Panel(

@@ -4,7 +4,7 @@ import pandas as pd
 
 from stationcast.report import plots
 from stationcast.report.lineup import Lineup
-from stationcast.report.parts import Block, Chart, Section, View
+from stationcast.report.parts import Block, Chart, Section, View, Views
 from stationcast.report.tables import Column, Table, decimals_for, fixed, p_value, percent
 from stationcast.report.wording import SCORES, plural, score_title, with_unit, words
 from stationcast.verify.results import ALL, CONFIDENCE
@@ -59,7 +59,8 @@ def uncertainty(lineup: Lineup, shown_as: str = "Small figures") -> str:
 
 
 def _chart(lineup: Lineup) -> Chart:
-    intervals, views = lineup.results.intervals, {}
+    intervals = lineup.results.intervals
+    views: Views = {}
     for variable in (ALL, *lineup.variables):
         score = lineup.loss(variable)
         rows = intervals[(intervals["variable"] == variable) & (intervals["score"] == score)].sort_values(
@@ -73,7 +74,7 @@ def _chart(lineup: Lineup) -> Chart:
                 f"{score_title(score, variable)}, lower is better",
                 (rows["low"], rows["high"]),
                 rows.set_index("model")["mean"].get(lineup.results.verdict.reference),
-                decimals_for(rows["mean"]),
+                decimals_for(rows["mean"].head(1)),
             )
             views[words(variable),] = View([panel])
     caption = f"The dotted line is {lineup.reference}. {uncertainty(lineup, 'Whiskers')}"
@@ -82,7 +83,7 @@ def _chart(lineup: Lineup) -> Chart:
 
 def _ranking(lineup: Lineup) -> Table:
     ranking = lineup.results.ranking
-    show = fixed(decimals_for(ranking["mean"]))
+    show = fixed(decimals_for(ranking["mean"].head(1)))
     ranking = ranking.copy()
     ranking.loc[ranking["rank"] == 1, ["behind_best", "behind_best_low", "behind_best_high"]] = float("nan")
     columns = [

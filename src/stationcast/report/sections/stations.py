@@ -5,7 +5,7 @@ import pandas as pd
 
 from stationcast.report import plots
 from stationcast.report.lineup import Lineup
-from stationcast.report.parts import Chart, Json, Panel, Section, View
+from stationcast.report.parts import Chart, Json, Panel, Section, View, Views
 from stationcast.report.tables import Column, Table, percent, whole
 from stationcast.report.wording import plural, words
 from stationcast.verify.results import ALL
@@ -51,7 +51,7 @@ def _worse(lineup: Lineup, model: str, rows: pd.DataFrame) -> str:
 
 def _map(lineup: Lineup, table: pd.DataFrame, models: list[str]) -> Chart:
     groups = table.groupby(["model", "variable"])
-    views = {}
+    views: Views = {}
     for model in models:
         for variable in (ALL, *lineup.variables):
             rows = groups.get_group((model, variable))
@@ -79,7 +79,7 @@ def _panel(rows: pd.DataFrame) -> Panel:
         "colorscale": SCALE,
         "cmin": -reach,
         "cmax": reach,
-        "colorbar": {"orientation": "h", "thickness": 10, "len": 280, "lenmode": "pixels", "outlinewidth": 0}
+        "colorbar": {"orientation": "h", "thickness": 10, "len": 250, "lenmode": "pixels", "outlinewidth": 0}
         | {"ticksuffix": " %", "y": 1, "yanchor": "bottom", "nticks": 5, "tickangle": 0},
     }
     points: Json = {
@@ -104,6 +104,7 @@ def _panel(rows: pd.DataFrame) -> Panel:
     stretch = 1 / max(np.cos(np.deg2rad((north.min() + north.max()) / 2)), 0.2)
     layout = {
         "height": 480,
+        "margin": {"t": 60, "autoexpand": False},
         "plot_bgcolor": "#fafbfc",
         "xaxis": plots.axis("Longitude", ticksuffix="°", **frame),
         "yaxis": plots.axis(

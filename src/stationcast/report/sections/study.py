@@ -6,7 +6,7 @@ import pandas as pd
 
 from stationcast.report import plots
 from stationcast.report.lineup import Lineup
-from stationcast.report.parts import Block, Chart, Key, Panel, Section, View
+from stationcast.report.parts import Block, Chart, Key, Panel, Section, View, Views
 from stationcast.report.sections.ranking import estimate, uncertainty
 from stationcast.report.tables import Column, Table, fixed, whole
 from stationcast.report.wording import words
@@ -80,7 +80,7 @@ def _variants(lineup: Lineup) -> Chart:
         )
         return replace(bars, title=base)
 
-    views = {
+    views: Views = {
         (words(variable),): View([panel(base, rows, variable) for base, rows in bases])
         for variable in (ALL, *lineup.variables)
     }
