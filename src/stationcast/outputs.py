@@ -1,20 +1,37 @@
 """Outputs appear whole or not at all, and never replace what stationcast did not write."""
 
+import ctypes
+import errno
 import json
 import os
+import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock
 
 from stationcast.errors import StationcastError
 
 MANIFEST = ".stationcast"
 
+# What a staging folder holds. The system frees the lock when its process dies, however that happens.
+_NEW, _OLD, _LOCK = "new", "old", "lock"
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NEARLY_FULL_BYTES = 2**16
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+
+
+class WriteError(StationcastError):
+    """The fault lies with the disk, so going on to the next file or model is no use."""
+
 
 def check_folder(target: Path, kind: str) -> None:
     """Refuse `target` unless it is new, empty, or an earlier output of this kind with nothing added to it."""
+    _clear_abandoned(target)
     if not target.exists() or (target.is_dir() and not any(target.iterdir())):
         return
     try:
@@ -45,30 +62,27 @@ def whole_folder(target: Path, kind: str) -> Iterator[Path]:
     check_folder(target, kind)
     target = target.resolve()
     with _staging(target) as staging:
-        draft = staging / "new"
-        draft.mkdir()
+        draft = staging / _NEW
         yield draft
         manifest = {"kind": kind, "files": sorted(_files_in(draft))}
         (draft / MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
         check_folder(target, kind)
-        if target.exists():
-            target.rename(staging / "old")
-        try:
+        if not target.exists():
             draft.rename(target)
-        except BaseException:
-            if (staging / "old").exists():
-                (staging / "old").rename(target)
-            raise
+        elif not _exchange(draft, target):
+            target.rename(staging / _OLD)
+            draft.rename(target)
 
 
 @contextmanager
 def whole_file(target: Path, is_ours: Callable[[Path], bool]) -> Iterator[Path]:
     """Yield a path with the same name, which takes the place of `target` once the block has succeeded."""
     check_file(target, is_ours)
+    _clear_abandoned(target)
     target = target.resolve()
     with _staging(target) as staging:
-        yield staging / target.name
-        (staging / target.name).replace(target)
+        yield staging / _NEW / target.name
+        (staging / _NEW / target.name).replace(target)
 
 
 def resume_folder(target: Path) -> Path:
@@ -78,24 +92,82 @@ def resume_folder(target: Path) -> Path:
 
 
 @contextmanager
-def _staging(target: Path) -> Iterator[Path]:
-    # Beside the target, because a rename is atomic only within one file system.
-    with reporting_failure(target):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        staging = Path(tempfile.mkdtemp(prefix=f".{target.name}.", suffix=".partial", dir=target.parent))
-        try:
-            yield staging
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
-
-
-@contextmanager
 def reporting_failure(target: Path | None) -> Iterator[None]:
     """Turn a full disk or a missing permission into a sentence."""
     try:
         yield
     except OSError as error:
-        raise StationcastError(f"Cannot write {target}: {error.strerror or error}.") from error
+        raise write_error(target, error) from error
+    except RuntimeError as error:
+        if not str(error).startswith("NetCDF:"):  # that library hides the system's reason
+            raise
+        raise WriteError(
+            f"Cannot write {target} ({error}): the disk is probably full. Free some space and run again."
+        ) from error
+
+
+def is_full(error: BaseException) -> bool:
+    """Whether a write met the end of the disk, a quota or a limit on file size."""
+    return isinstance(error, OSError) and error.errno in _FULL
+
+
+def write_error(target: Path | str | None, error: OSError) -> WriteError:
+    code = error.errno
+    with suppress(OSError):
+        # NetCDF reports any failure to create a file as a missing permission.
+        if target and not is_full(error) and shutil.disk_usage(Path(target).parent).free < _NEARLY_FULL_BYTES:
+            code = errno.ENOSPC
+    if code in _FULL:
+        return WriteError(f"Cannot write {target}: {os.strerror(code)}. Free some space and run again.")
+    return WriteError(f"Cannot write {target}: {error.strerror or error}.")
+
+
+@contextmanager
+def _staging(target: Path) -> Iterator[Path]:
+    # Beside the target, because a rename is atomic only within one file system.
+    with reporting_failure(target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        staging = Path(tempfile.mkdtemp(prefix=f".{target.name}.", suffix=".partial", dir=target.parent))
+    try:
+        with reporting_failure(target), FileLock(staging / _LOCK):
+            (staging / _NEW).mkdir()
+            yield staging
+    finally:
+        _dismantle(staging, target)
+
+
+def _exchange(one: Path, other: Path) -> bool:
+    """Swap two folders in one step, if the system and the file system can."""
+    if sys.platform == "win32":
+        return False
+    system, first, second = ctypes.CDLL(None), os.fsencode(one), os.fsencode(other)
+    if hasattr(system, "renameat2"):  # Linux
+        return system.renameat2(_AT_FDCWD, first, _AT_FDCWD, second, _RENAME_EXCHANGE) == 0
+    return hasattr(system, "renamex_np") and system.renamex_np(first, second, _RENAME_EXCHANGE) == 0  # macOS
+
+
+def _dismantle(staging: Path, target: Path) -> None:
+    """Remove a staging folder, first putting back an earlier output that was never replaced."""
+    with suppress(OSError):
+        if (staging / _OLD).exists() and (staging / _NEW).exists():
+            (staging / _OLD).rename(target)
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _clear_abandoned(target: Path) -> None:
+    """Dismantle what killed runs left beside `target`. A run that is still going holds its lock."""
+    target = target.resolve()
+    ours = re.compile(rf"\.{re.escape(target.name)}\.\w{{8}}\.partial")
+    for staging in target.parent.glob(".*.partial"):
+        with suppress(OSError):  # a held lock included
+            if ours.fullmatch(staging.name) and {part.name for part in staging.iterdir()} <= {
+                _NEW,
+                _OLD,
+                _LOCK,
+            }:
+                with FileLock(staging / _LOCK, blocking=False):
+                    pass
+                _dismantle(staging, target)
 
 
 def _files_in(folder: Path) -> Iterator[str]:

@@ -9,6 +9,7 @@ from stationcast.cli.backtests import compare, study, verify
 from stationcast.cli.data import convert, prepare
 from stationcast.cli.forecasting import demo, forecast, models, train
 from stationcast.cli.simulate import simulate
+from stationcast.cli.stopping import quiet_interruption, sentence_for
 from stationcast.errors import StationcastError
 
 app = typer.Typer(
@@ -35,7 +36,8 @@ def main(arguments: list[str] | None = None) -> None:
     log.handlers = [_StandardError()]
     log.setLevel(logging.INFO)
     try:
-        app(arguments, prog_name="stationcast")
-    except StationcastError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        with quiet_interruption():
+            app(arguments, prog_name="stationcast")
+    except (StationcastError, OSError) as error:
+        print(f"Error: {sentence_for(error)}", file=sys.stderr)
         sys.exit(2)

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stationcast.cli.options import DatasetPath, History, Horizon, Quantiles, TimeBudget, ValidationFrom
+from stationcast.cli.options import (
+    DatasetPath,
+    History,
+    Horizon,
+    Quantiles,
+    Scheduler,
+    TimeBudget,
+    ValidationFrom,
+    Workers,
+)
 from stationcast.cli.reading import Columns, DayFirst, SkipBadFiles, TimeZone, Units, read_options
 
 if TYPE_CHECKING:
@@ -63,6 +72,8 @@ def compare(
     keep_forecasts: KeepForecasts = False,
     hold_out_stations: HoldOutStations = None,
     withhold_hours: WithholdHours = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Backtest models on a dataset, and say which is best and by how much."""
     from stationcast.workflows.compare import compare
@@ -98,6 +109,8 @@ def study(
     keep_forecasts: KeepForecasts = False,
     hold_out_stations: HoldOutStations = None,
     withhold_hours: WithholdHours = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Backtest variants of a model, and choose among them on validation."""
     from stationcast.workflows.study import study

@@ -30,3 +30,10 @@ TimeBudget = Annotated[
     str | None,
     typer.Option(metavar="TIME", help="The longest that one fit may take: seconds, or as 10m or 2h."),
 ]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", help="Share the work among this many processes on this machine.")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Share the work on a running Dask cluster, as tcp://HOST:8786."),
+]

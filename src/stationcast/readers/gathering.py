@@ -2,15 +2,18 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
 import xarray as xr
 
+from stationcast import cluster
 from stationcast.errors import StationcastError
+from stationcast.outputs import WriteError
 from stationcast.progress import track
 from stationcast.readers import archives, grids
 from stationcast.readers.source import Reading, ReadOptions, Source
@@ -27,6 +30,8 @@ Skip = Callable[[Path], bool]
 Grid: TypeAlias = Source | xr.Dataset
 # What one file holds: a grid, an archive's reading, or the tables on its sheets.
 Content: TypeAlias = Grid | Reading | list[Table]
+# From a file's label and content to what is kept of it, depending on no other file.
+Interpret = Callable[[str, Content], Any]
 
 
 def listed(inputs: Inputs) -> list[Input]:
@@ -64,12 +69,17 @@ def check_options(options: ReadOptions) -> None:
 def gather(
     inputs: Inputs,
     options: ReadOptions,
-    take: Callable[[str, Content], None],
+    take: Callable[[str, Any], None],
     skip: Skip | None = None,
     *,
     guidance: bool = False,
+    interpret: Interpret | None = None,
 ) -> list[str] | None:
-    """Call `take` with each file's label and content. Returns notes, or None if `skip` left nothing."""
+    """Call `take` with each file's label and content. Returns notes, or None if `skip` left nothing.
+
+    With `interpret`, `take` gets what that makes of the content, and the files are read on the current
+    cluster if there is one. `take` still sees them in order.
+    """
     check_options(options)
     columns = {role: header for role, header in options.columns.items() if not role.startswith(NWP_PREFIX)}
     if guidance:
@@ -82,13 +92,11 @@ def gather(
     options = replace(options, columns=columns)
     taken = []
 
+    def accept(label: str, content: Content) -> None:
+        take(label, interpret(label, content) if interpret else content)
+
     def read(source: Source) -> None:
-        if grids.is_grid(source):
-            take(source.label, source)
-        elif reader := archives.find_reader(source):
-            take(source.label, reader(source, options))
-        else:
-            take(source.label, load_tables(source, options))
+        accept(source.label, _content(source, options))
         taken.append(source.label)
 
     unpacker = Unpacker(read, options.skip_bad_files)
@@ -96,9 +104,9 @@ def gather(
     in_memory = False
     for item in listed(inputs):
         if isinstance(item, pd.DataFrame):
-            take("The DataFrame", [table_of_frame(item, "The DataFrame", "", options)])
+            accept("The DataFrame", [table_of_frame(item, "The DataFrame", "", options)])
         elif isinstance(item, xr.Dataset):
-            take("The Dataset", item)
+            accept("The Dataset", item)
         else:
             paths |= {path.resolve(): path for path in unpacker.find(item)}
             continue
@@ -106,9 +114,22 @@ def gather(
     fresh = [path for path in paths.values() if not (skip and skip(path))]
     if paths and not fresh and not in_memory:
         return None
-    for path in track(fresh, "Reading files", len(fresh)):
+    for path, visit in track(
+        zip(fresh, _visits(fresh, options, interpret), strict=True), "Reading files", len(fresh)
+    ):
         try:
-            unpacker.visit(path)
+            if visit is None:
+                unpacker.visit(path)
+                continue
+            for label, part in visit.parts:
+                take(label, part)
+                taken.append(label)
+            unpacker.failures += visit.failures
+            unpacker.not_data += visit.not_data
+            if visit.error:
+                raise StationcastError(visit.error)
+        except WriteError:
+            raise
         except StationcastError as error:
             if len(fresh) == 1 and not taken:
                 raise
@@ -119,6 +140,51 @@ def gather(
     if unpacker.not_data:
         notes.append(f"Passed over files that by their names hold no data: {_some(unpacker.not_data)}.")
     return notes
+
+
+def _content(source: Source, options: ReadOptions) -> Content:
+    if grids.is_grid(source):
+        return source
+    reader = archives.find_reader(source)
+    return reader(source, options) if reader else load_tables(source, options)
+
+
+@dataclass
+class _Visit:
+    """What a worker found in one file on disk."""
+
+    parts: list[tuple[str, Any]] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    not_data: list[str] = field(default_factory=list)
+    error: str | None = None
+
+
+def _visits(paths: list[Path], options: ReadOptions, interpret: Interpret | None) -> Iterator[_Visit | None]:
+    """For each path what a worker found there, or None if this process is to read it."""
+    workers = cluster.current()
+    pipes = any(not (path.is_file() or path.is_dir()) for path in paths)
+    if workers is None or interpret is None or len(paths) < 2 or pipes:
+        return iter([None] * len(paths))
+    jobs = [(path, path.resolve()) for path in paths]
+    return workers.map(partial(partial, _visit, options, interpret), jobs, large_results=True)
+
+
+def _visit(options: ReadOptions, interpret: Interpret, paths: tuple[Path, Path]) -> _Visit:
+    cluster.check_shared(paths[1])
+    visit = _Visit()
+
+    def read(source: Source) -> None:
+        part = interpret(source.label, _content(source, options))
+        # A grid's fields are read on demand, and its unpacked copy is about to go.
+        visit.parts.append((source.label, part.loaded() if isinstance(part, grids.Extract) else part))
+
+    try:
+        Unpacker(read, options.skip_bad_files, visit.not_data, visit.failures).visit(*paths)
+    except WriteError:
+        raise
+    except StationcastError as error:
+        visit.error = str(error)
+    return visit
 
 
 def condense(notes: Iterable[str]) -> list[str]:

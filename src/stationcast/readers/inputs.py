@@ -4,6 +4,8 @@ Inputs are a path (file, folder, archive or glob), a DataFrame, an xarray Datase
 """
 
 from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ import xarray as xr
 from stationcast.errors import StationcastError
 from stationcast.progress import log
 from stationcast.readers.gathering import Content, Inputs, Skip, condense, gather, name_of
-from stationcast.readers.grids import CellExtractor
+from stationcast.readers.grids import CellExtractor, Extract, GridReader
 from stationcast.readers.source import Reading, ReadOptions, Source
 from stationcast.readers.station_ids import match_station_ids, unify_spellings
 from stationcast.readers.tables.cube import to_cube
@@ -43,26 +45,11 @@ def read_observations(inputs: Inputs, options: ReadOptions = _DEFAULTS, skip: Sk
     readings: list[Reading] = []
     named_by_file: Counter[str] = Counter()
 
-    def read_table(table: Table) -> Reading:
-        if has_runs(table):
-            return Reading(notes=[f"{table.label}: left out, as it holds forecasts (see --nwp)."])
-        if table.cells.empty:
-            return Reading(notes=[f"{table.label}: there are no rows below the header."])
-        if _is_station_list(table):
-            return Reading(stations=read_station_list(table), notes=table.notes)
-        reading = read_reports(table)
-        if id_column(table) is None:
-            named_by_file[table.name] += 1
-        return reading
+    def take(label: str, found: list[tuple[Reading, str | None]]) -> None:
+        readings.extend(reading for reading, _ in found)
+        named_by_file.update(name for _, name in found if name is not None)
 
-    def take(label: str, content: Content) -> None:
-        if isinstance(content, Source | xr.Dataset):
-            raise StationcastError(f"{label} is a grid, not reports. Give it with --nwp or --reanalysis.")
-        readings.extend(
-            [content] if isinstance(content, Reading) else [read_table(table) for table in content]
-        )
-
-    notes = gather(inputs, options, take, skip) or []
+    notes = gather(inputs, options, take, skip, interpret=_observations_in) or []
     notes = condense([*(note for reading in readings for note in reading.notes), *notes])
     reports = _join_reports([reading.reports for reading in readings if reading.reports is not None])
     if reports.empty and skip is None:
@@ -77,6 +64,23 @@ def read_observations(inputs: Inputs, options: ReadOptions = _DEFAULTS, skip: Sk
         reports = reports.replace({"station": usual})
         stations = one_per_station(stations.replace({"station": usual}))
     return Reading(reports, stations, notes)
+
+
+def _observations_in(label: str, content: Content) -> list[tuple[Reading, str | None]]:
+    """Each reading, with the name of its file or sheet if only that says which station it is."""
+    if isinstance(content, Source | xr.Dataset):
+        raise StationcastError(f"{label} is a grid, not reports. Give it with --nwp or --reanalysis.")
+    return [(content, None)] if isinstance(content, Reading) else [_read_table(table) for table in content]
+
+
+def _read_table(table: Table) -> tuple[Reading, str | None]:
+    if has_runs(table):
+        return Reading(notes=[f"{table.label}: left out, as it holds forecasts (see --nwp)."]), None
+    if table.cells.empty:
+        return Reading(notes=[f"{table.label}: there are no rows below the header."]), None
+    if _is_station_list(table):
+        return Reading(stations=read_station_list(table), notes=table.notes), None
+    return read_reports(table), table.name if id_column(table) is None else None
 
 
 def _is_station_list(table: Table) -> bool:
@@ -149,27 +153,18 @@ def read_guidance(
     points: list[tuple[str, pd.DataFrame]] = []
     notes: list[str] = []
 
-    def take(label: str, content: Content) -> None:
+    def take(label: str, found: Extract | _Points) -> None:
         nonlocal extractor, grid_label
-        if isinstance(content, Source | xr.Dataset):
-            if stations is None:
-                raise StationcastError(f"{label} is a grid. Give the places to read it at with --stations.")
+        if isinstance(found, Extract):
             extractor = extractor or CellExtractor(stations, cells)
-            extractor.add(content) if isinstance(content, Source) else extractor.add_dataset(content, label)
+            extractor.add_extract(found)
             grid_label = grid_label or label
-        elif isinstance(content, Reading):
-            points.extend([] if content.reports is None else [(label, _as_forecasts(content.reports))])
-            notes.extend(content.notes)
         else:
-            by_run = any(map(has_runs, content))
-            for table in content:
-                if table.cells.empty or not (has_runs(table) if by_run else not _is_station_list(table)):
-                    notes.append(f"{table.label}: left out, as it holds no forecasts.")
-                else:
-                    points.append((table.label, read_point_forecasts(table)))
-                    notes.extend(table.notes)
+            points.extend(found.tables)
+            notes.extend(found.notes)
 
-    remarks = gather(inputs, options, take, skip, guidance=True)
+    interpret = partial(_guidance_in, None if stations is None else GridReader(stations, cells))
+    remarks = gather(inputs, options, take, skip, guidance=True, interpret=interpret)
     if remarks is None:
         return None
     if grid_label and points:
@@ -184,6 +179,31 @@ def read_guidance(
             "variables."
         )
     return guidance.assign_attrs(notes=[*condense([*notes, *remarks]), *guidance.attrs["notes"]])
+
+
+@dataclass
+class _Points:
+    tables: list[tuple[str, pd.DataFrame]] = field(default_factory=list)  # each with its label
+    notes: list[str] = field(default_factory=list)
+
+
+def _guidance_in(reader: GridReader | None, label: str, content: Content) -> Extract | _Points:
+    if isinstance(content, Source | xr.Dataset):
+        if reader is None:
+            raise StationcastError(f"{label} is a grid. Give the places to read it at with --stations.")
+        return reader.read(label, content)
+    if isinstance(content, Reading):
+        return _Points(
+            [] if content.reports is None else [(label, _as_forecasts(content.reports))], content.notes
+        )
+    found, by_run = _Points(), any(map(has_runs, content))
+    for table in content:
+        if table.cells.empty or not (has_runs(table) if by_run else not _is_station_list(table)):
+            found.notes.append(f"{table.label}: left out, as it holds no forecasts.")
+        else:
+            found.tables.append((table.label, read_point_forecasts(table)))
+            found.notes.extend(table.notes)
+    return found
 
 
 def _as_forecasts(reports: pd.DataFrame) -> pd.DataFrame:

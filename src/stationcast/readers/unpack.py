@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from stationcast import outputs
 from stationcast.errors import StationcastError
 from stationcast.readers.source import HEAD_BYTES, Source
 
@@ -106,16 +107,17 @@ class Unpacker:
                 if not _is_hidden(child.name):
                     yield from self._walk(child, seen)
 
-    def visit(self, path: Path) -> None:
-        """Read everything in one file on disk."""
-        with self._guard(str(path)):
+    def visit(self, named: Path, at: Path | None = None) -> None:
+        """Read everything in one file on disk. `at` is where it is, for a process in another folder."""
+        path, label = at or named, str(named)
+        with self._guard(label):
             allowed = max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * path.stat().st_size)
             self._bytes_left, self._members_left = min(allowed, MAX_UNPACKED_BYTES), MAX_MEMBERS
             if path.is_file() or path.is_dir():
-                self._open(path, str(path), path.name, depth=0)
+                self._open(path, label, named.name, depth=0)
             else:  # a pipe can be read only once
                 with path.open("rb") as stream:
-                    self._open_copy(stream, str(path), path.name, depth=0)
+                    self._open_copy(stream, label, named.name, depth=0)
 
     @contextmanager
     def _guard(self, label: str) -> Iterator[None]:
@@ -123,8 +125,12 @@ class Unpacker:
             try:
                 yield
             except _DAMAGE as error:
+                if isinstance(error, OSError) and outputs.is_full(error):
+                    raise outputs.write_error(f"temporary files in {tempfile.gettempdir()}", error) from error
                 cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
                 raise StationcastError(f"{label} cannot be read: {cause}. Fetch or copy it again.") from error
+        except outputs.WriteError:
+            raise
         except StationcastError as error:
             if not self.skip_bad_files or (isinstance(error, _PastLimit) and error.label != label):
                 raise

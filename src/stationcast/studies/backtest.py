@@ -1,8 +1,9 @@
 """The plan of a backtest: which forecasts are scored, and what each model may learn from."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -107,6 +108,7 @@ class Backtest:
     split: Split
     held_out: np.ndarray  # positions; empty if every station is trained on
     test: Scope
+    replan: Callable[[], "Backtest"]  # small enough to send to another process, if the dataset is on disk
 
     @classmethod
     def plan(cls, dataset: xr.Dataset, settings: Settings, entries: Sequence[Entry]) -> Self:
@@ -129,7 +131,7 @@ class Backtest:
         yardsticks = Yardsticks.of(_without(replay, held_out), split.start, split.validation_from)
         issues = _issues(replay, settings, split.test_from, split.end, "test")
         test = Scope.of(replay, issues, yardsticks, held_out if len(held_out) else None)
-        return cls(settings, replay, split, held_out, test)
+        return cls(settings, replay, split, held_out, test, partial(cls.plan, dataset, settings, entries))
 
     def validation(self, later_half: bool = False) -> Scope:
         start, end = self.split.validation_from, self.split.test_from

@@ -62,7 +62,7 @@ class Shelf:
     def find_fit(self) -> tuple[Forecaster, Costs] | None:
         try:
             return Forecaster.load(self.folder / "model"), load_json(self.folder / "model" / "costs.json")
-        except StationcastError:
+        except (StationcastError, OSError, ValueError):
             return None
 
     def keep_fit(self, forecaster: Forecaster, costs: Costs) -> None:

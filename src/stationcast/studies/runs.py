@@ -1,16 +1,16 @@
 """Fitting and scoring the entries of a backtest, repeating nothing that has already finished."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 
-from stationcast import __version__
+from stationcast import __version__, cluster, outputs
 from stationcast.dataset.clock import describe
 from stationcast.dataset.replay import Batch, Replay
 from stationcast.errors import StationcastError
@@ -41,6 +41,18 @@ class Run:
     forecasts: Path | None
 
 
+@dataclass(frozen=True)
+class Job:
+    """One fit, and the entries that share it."""
+
+    family: Sequence[Entry]
+    seed: int
+
+    @property
+    def label(self) -> str:
+        return self.family[0].base.label
+
+
 @dataclass(eq=False)
 class Runner:
     backtest: Backtest
@@ -51,6 +63,7 @@ class Runner:
         replay = self.backtest.replay
         filled = None if replay.observed is replay.verifying else replay.observed.measured
         self._observations = cache(lambda: fingerprint(replay.sites, replay.verifying, filled))
+        self._data = cache(lambda: fingerprint(self._observations(), replay.guidance))
         self._guidance: dict[int, str] = {}
 
     def run(self, entries: Sequence[Entry], trials: Sequence[Trial], seeds: Sequence[int]) -> None:
@@ -58,31 +71,94 @@ class Runner:
         families = defaultdict(list)
         for entry in entries:
             families[entry.spec.name, entry.spec.options, entry.history].append(entry)
-        failures = []
-        for family in track(families.values(), "Models", len(families)):
-            try:
-                for seed in seeds:
-                    self._run_family(family, trials, seed)
-            except StationcastError as error:
-                if self.folder is None or len(families) == 1:
-                    raise
-                log.warning("%s failed: %s", family[0].base.label, error)
-                failures.append(f"{family[0].base.label} failed: {error}")
+        jobs = [Job(family, seed) for family in families.values() for seed in seeds]
+        failures: dict[str, str] = {}
+        for job, failure in track(self._attempts(jobs, trials), "Models", len(jobs)):
+            if failure is None or job.label in failures:
+                continue
+            if self.folder is None or len(families) == 1:
+                raise failure
+            log.warning("%s failed: %s", job.label, failure)
+            failures[job.label] = f"{job.label} failed: {failure}"
         if failures:
             raise StationcastError(
-                f"{' '.join(failures)} The other models' results are kept: run again with corrected "
+                f"{' '.join(failures.values())} The other models' results are kept: run again with corrected "
                 "--models and the same --out, and they will not be repeated."
             )
 
-    def _run_family(self, family: Sequence[Entry], trials: Sequence[Trial], seed: int) -> None:
-        replay = self.backtest.replay_for(family[0])
-        shelf = self._shelf(family[0], replay, seed)
-        pending = {
-            trial: [entry for entry in family if not self._recall(shelf, entry, trial, seed)]
+    def _attempts(
+        self, jobs: Sequence[Job], trials: Sequence[Trial]
+    ) -> Iterator[tuple[Job, StationcastError | None]]:
+        """Do the jobs, here or on the cluster. Yields each with its failure, if any."""
+        workers = cluster.current()
+        remote = [job for job in jobs if any(self._pending(job, trials).values())] if workers else []
+        failed = set()
+        for job in jobs:
+            if job not in remote:
+                failure = None if job.family[0] in failed else self._attempt(job, trials)
+                failed |= {job.family[0]} if failure else set()
+                yield job, failure
+        if not (workers and remote):
+            return
+        folder = self.folder and self.folder.resolve()
+        if folder:
+            with outputs.reporting_failure(folder):
+                folder.mkdir(parents=True, exist_ok=True)
+        start = partial(Runner._on_worker, self.backtest.replan, self._data(), folder, trials)
+        for job, (failure, runs) in zip(remote, workers.map(start, remote), strict=True):
+            for (entry, position), run in runs.items():
+                self.runs[entry, trials[position]][job.seed] = run
+            yield job, failure
+        for key, by_seed in self.runs.items():  # seeds done earlier were recalled first
+            self.runs[key] = {seed: by_seed[seed] for seed in self.backtest.settings.seeds if seed in by_seed}
+
+    @classmethod
+    def _on_worker(
+        cls, replan: Callable[[], Backtest], data: str, folder: Path | None, trials: Sequence[Trial]
+    ) -> Callable[[Job], tuple[StationcastError | None, dict[tuple[Entry, int], Run]]]:
+        """Load the data once, for all of a worker's jobs. Trials go back by position, as these are copies."""
+        if folder:
+            cluster.check_shared(folder)
+        runner = None
+        with suppress(OSError, StationcastError):
+            runner = cls(replan(), folder)
+        if runner is None or runner._data() != data:
+            raise StationcastError(
+                "A worker does not see the same dataset. Put it on a file system that all machines have at "
+                "the same path, and leave it unchanged during the run."
+            )
+
+        def do(job: Job) -> tuple[StationcastError | None, dict[tuple[Entry, int], Run]]:
+            runner.runs.clear()
+            failure = runner._attempt(job, trials)
+            done = {(entry, trials.index(trial)): runs for (entry, trial), runs in runner.runs.items()}
+            return failure, {key: runs[job.seed] for key, runs in done.items() if runs}
+
+        return do
+
+    def _attempt(self, job: Job, trials: Sequence[Trial]) -> StationcastError | None:
+        try:
+            with outputs.reporting_failure(self.folder) if self.folder else nullcontext():
+                self._run_job(job, trials)
+        except outputs.WriteError:
+            raise
+        except StationcastError as error:
+            return error
+        return None
+
+    def _pending(self, job: Job, trials: Sequence[Trial]) -> dict[Trial, list[Entry]]:
+        """Recall what is finished, and return the rest."""
+        shelf = self._shelf(job.family[0], self.backtest.replay_for(job.family[0]), job.seed)
+        return {
+            trial: [entry for entry in job.family if not self._recall(shelf, entry, trial, job.seed)]
             for trial in trials
         }
+
+    def _run_job(self, job: Job, trials: Sequence[Trial]) -> None:
+        replay, seed = self.backtest.replay_for(job.family[0]), job.seed
+        shelf, pending = self._shelf(job.family[0], replay, seed), self._pending(job, trials)
         needed = dict.fromkeys(entry for entries in pending.values() for entry in entries)
-        name = family[0].base.label + (f", seed {seed}" if len(self.backtest.settings.seeds) > 1 else "")
+        name = job.label + (f", seed {seed}" if len(self.backtest.settings.seeds) > 1 else "")
         if not needed:
             log.info("%s: already done.", name)
             return

@@ -6,6 +6,7 @@ from typing import Unpack
 
 import xarray as xr
 
+from stationcast import cluster
 from stationcast.dataset.store import open_dataset
 from stationcast.errors import StationcastError
 from stationcast.models.registry import model_class
@@ -26,15 +27,18 @@ def compare(
     models: Several | None = None,
     *,
     out: Out = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
     **options: Unpack[BacktestOptions],
 ) -> Results:
     """Fit each model on the training period, replay the test period, and score all on the same cases.
 
     `models` are specs such as "ridge" or "patchtst:epochs=3+adapter"; by default the baselines that the data
     allows, ridge and auto. With `out`, the tables and the report are written there, and an interrupted call
-    picks up where it stopped. See `BacktestOptions` for the rest.
+    picks up where it stopped. Models and seeds are shared among `workers` local processes, or by the Dask
+    `scheduler` at that address. See `BacktestOptions` for the rest.
     """
-    with work_folder(out, options) as folder:
+    with work_folder(out, options) as folder, cluster.using(workers, scheduler):
         opened = open_dataset(dataset)
         settings = Settings.of(opened, options)
         names = _default_models(settings) if models is None else items(models)

@@ -6,6 +6,7 @@ from typing import Unpack
 
 import xarray as xr
 
+from stationcast import cluster
 from stationcast.dataset.store import open_dataset
 from stationcast.studies.backtest import Backtest, Settings
 from stationcast.studies.contest import Contest
@@ -25,6 +26,8 @@ def study(
     *,
     values: Several | None = None,
     out: Out = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
     **options: Unpack[BacktestOptions],
 ) -> Results:
     """Backtest variants of a model, all on the same cases, and choose among them on validation alone.
@@ -33,7 +36,7 @@ def study(
     and `values` replace its own. The rest is as for `compare`; the findings are in the results' `study`.
     """
     design = find_kind(kind)
-    with work_folder(out, options) as folder:
+    with work_folder(out, options) as folder, cluster.using(workers, scheduler):
         opened = open_dataset(dataset)
         settings = Settings.of(opened, options)
         variants = design.variants(settings, models, values)

@@ -1,6 +1,9 @@
 """Reads grids one after another, keeping only the cells nearest to each station."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -16,6 +19,41 @@ from stationcast.readers.grids.spool import Entry, Spool
 from stationcast.readers.source import Source
 
 
+@dataclass(frozen=True)
+class Extract:
+    """One grid at the stations' cells. The fields are read, and `left_out` filled, as they are asked for."""
+
+    label: str
+    fields: Iterable[Field]
+    left_out: LeftOut
+
+    def loaded(self) -> Self:
+        return replace(self, fields=list(self.fields))
+
+
+class GridReader:
+    """The part of the work that needs no other file, and so may be done in another process."""
+
+    def __init__(self, stations: pd.DataFrame, cells: int) -> None:
+        places = stations.reindex(columns=["latitude", "longitude"]).to_numpy(dtype=float, na_value=np.nan)
+        self.finder = CellFinder(places[:, 0], places[:, 1], cells)
+
+    def read(self, label: str, grid: Source | xr.Dataset) -> Extract:
+        if not self.finder.located.any():
+            raise StationcastError(
+                f"{label} is a grid, but no station has a latitude and longitude to find its cells by. "
+                "Give them with --stations."
+            )
+        left_out = LeftOut()
+        if isinstance(grid, xr.Dataset):
+            return Extract(label, read_dataset(grid, label, self.finder, left_out), left_out)
+        if is_grib(grid):
+            from stationcast.readers.grids.grib import read_grib  # loads the ecCodes library
+
+            return Extract(label, read_grib(grid, self.finder, left_out), left_out)
+        return Extract(label, read_netcdf(grid, self.finder, left_out), left_out)
+
+
 class CellExtractor:
     """Gathers grids into a guidance dataset. The files may come in any order, and split in any way.
 
@@ -25,8 +63,9 @@ class CellExtractor:
 
     def __init__(self, stations: pd.DataFrame, cells: int = 10, *, member: int | None = None) -> None:
         self._ids = stations["station"].astype(str).to_numpy(dtype=object)
-        places = stations.reindex(columns=["latitude", "longitude"]).to_numpy(dtype=float, na_value=np.nan)
-        self._finder = CellFinder(places[:, 0], places[:, 1], cells)
+        self._reader = GridReader(stations, cells)
+        self._finder = self._reader.finder
+        self._cells: dict[Hashable, Cells] = {}
         self._member = member
         self._spool = Spool()
         self._entries: list[Entry] = []
@@ -37,16 +76,11 @@ class CellExtractor:
 
     def add(self, source: Source) -> None:
         """Read a GRIB or NetCDF file, or a Zarr store."""
-        if is_grib(source):
-            from stationcast.readers.grids.grib import read_grib  # loads the ecCodes library
-
-            self._take(source.label, lambda left_out: read_grib(source, self._finder, left_out))
-        else:
-            self._take(source.label, lambda left_out: read_netcdf(source, self._finder, left_out))
+        self.add_extract(self._reader.read(source.label, source))
 
     def add_dataset(self, dataset: xr.Dataset, label: str) -> None:
         """Read a grid that is already open. Messages call it `label`."""
-        self._take(label, lambda left_out: read_dataset(dataset, label, self._finder, left_out))
+        self.add_extract(self._reader.read(label, dataset))
 
     def finish(self) -> xr.Dataset:
         """The guidance dataset. `attrs["outside"]` says, by station, why the grids do not serve it."""
@@ -73,16 +107,12 @@ class CellExtractor:
             notes.append(f"No surface field that stationcast uses is in {_some(self._unused_files)}.")
         return guidance.assign_attrs(notes=notes + guidance.attrs["notes"], outside=outside)
 
-    def _take(self, label: str, read: Callable[[LeftOut], Iterable[Field]]) -> None:
-        if not self._finder.located.any():
-            raise StationcastError(
-                f"{label} is a grid, but no station has a latitude and longitude to find its cells by. "
-                "Give them with --stations."
-            )
-        left_out = LeftOut()
+    def add_extract(self, extract: Extract) -> None:
+        """Take what a `GridReader` for the same stations has read."""
+        label, left_out, known = extract.label, extract.left_out, cache(self._known)
         entries = [
-            self._spool.put(field)
-            for field in read(left_out)
+            self._spool.put(field._replace(cells=known(field.cells)))
+            for field in extract.fields
             if self._member in (None, field.member) or field.quantity == "elevation"
         ]
         self._entries += entries
@@ -93,6 +123,13 @@ class CellExtractor:
             self._spread_files.append(label)
         elif not entries:
             self._unused_files.append(label)
+
+    def _known(self, cells: Cells) -> Cells:
+        """One object for equal cells, of which each file read in another process brings its own copy."""
+        arrays = (cells.index, cells.latitude, cells.longitude, cells.turn, cells.nearest)
+        return self._cells.setdefault(
+            (cells.identity, cells.size, *(part.tobytes() for part in arrays)), cells
+        )
 
     def _outside(self) -> dict[str, str]:
         grids = list(dict.fromkeys(entry.cells for entry in self._entries if entry.quantity != "elevation"))
