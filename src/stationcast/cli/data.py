@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from stationcast.cli.options import Scheduler, Workers
 from stationcast.cli.reading import Columns, DayFirst, SkipBadFiles, TimeZone, Units, read_options
 
 Paths = list[str] | None
@@ -58,6 +59,8 @@ def prepare(
     time_zone: TimeZone = None,
     day_first: DayFirst = None,
     skip_bad_files: SkipBadFiles = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Read and clean station reports, with any NWP, into a dataset."""
     from stationcast.workflows.prepare import prepare
@@ -79,6 +82,8 @@ def prepare(
         append=append,
         flags=flags,
         report=report,
+        workers=workers,
+        scheduler=scheduler,
         out=out,
     )
 

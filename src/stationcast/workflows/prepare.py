@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stationcast import outputs
+from stationcast import cluster, outputs
 from stationcast.dataset import layout, store
 from stationcast.dataset import nwp as guidance_rules
 from stationcast.dataset.clock import Time
@@ -65,6 +65,8 @@ def prepare(
     flags: str | os.PathLike[str] | None = None,
     report: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
 ) -> xr.Dataset:
     """Read, align, test and fill station reports, and put the NWP for the same stations beside them.
 
@@ -75,7 +77,8 @@ def prepare(
     and `report` a web page about the data.
 
     With `out` the dataset is stored and returned lazily. `append` adds to the one already there, and
-    settings that are not given stay as they were.
+    settings that are not given stay as they were. Files are read by `workers` local processes, or on the
+    cluster of the Dask `scheduler` at that address.
     """
     out, flags, report = (Path(path) if path is not None else None for path in (out, flags, report))
     _check_outputs(out, flags, report, append)
@@ -94,22 +97,23 @@ def prepare(
         summary.notes,
         name_of(observations if observations is not None else str(out)),
     )
-    notes += add_observations(sources, settings, observations, stations, oscar, reading)
-    chosen = choose(sources, name, nwp is not None or guidance is not None, notes)
-    hours = _time_axis(chosen, name)
-    assessed = _keep_tier(chosen, hours, sources.settings.get("tier"), notes)
+    with cluster.using(workers, scheduler):
+        notes += add_observations(sources, settings, observations, stations, oscar, reading)
+        chosen = choose(sources, name, nwp is not None or guidance is not None, notes)
+        hours = _time_axis(chosen, name)
+        assessed = _keep_tier(chosen, hours, sources.settings.get("tier"), notes)
 
-    nwp_name = name_of(nwp if nwp is not None else str(out))
-    guidance, outside = add_guidance(
-        guidance, nwp, chosen.stations, reading, CELLS, sources.ledger("nwp"), nwp_name, notes
-    )
-    known_ahead = known_ahead_of(guidance, sources.settings.get("known_ahead"), nwp_name, notes)
-    if guidance is not None:
-        guidance_rules.check_overlap(guidance, hours, nwp_name)
-        guidance, far = guidance_rules.near_period(guidance, hours[0], hours[-1])
-        guidance = settle_coverage(chosen, guidance, outside, nwp_name, notes)
-        notes += far
-    add_reanalysis(sources, reanalysis, chosen, hours, reading, notes)
+        nwp_name = name_of(nwp if nwp is not None else str(out))
+        guidance, outside = add_guidance(
+            guidance, nwp, chosen.stations, reading, CELLS, sources.ledger("nwp"), nwp_name, notes
+        )
+        known_ahead = known_ahead_of(guidance, sources.settings.get("known_ahead"), nwp_name, notes)
+        if guidance is not None:
+            guidance_rules.check_overlap(guidance, hours, nwp_name)
+            guidance, far = guidance_rules.near_period(guidance, hours[0], hours[-1])
+            guidance = settle_coverage(chosen, guidance, outside, nwp_name, notes)
+            notes += far
+        add_reanalysis(sources, reanalysis, chosen, hours, reading, notes)
     if skipped := sum(ledger.skipped for ledger in sources.ledgers.values()):
         notes.append(f"Did not read again {count(skipped, 'file')} already in the dataset.")
     preparation = Preparation(
@@ -236,11 +240,13 @@ def _clean(
     assessment, rejected = Assessment(ids, hours), []
     max_gap = sources.settings.get("max_gap", MAX_GAP_HOURS)
     cleaning = clean(Reports(chosen.reports, ids, hours), chosen.stations, variables, max_gap, reanalysis)
-    for cleaned in track(cleaning, "Cleaning", total=len(variables)):
+    for _ in track(variables, "Cleaning"):
+        cleaned = next(cleaning)
         assessment.add(cleaned)
         summary.add(cleaned)
         if with_flags:
             rejected.append(cleaned.flags(ids, hours))
         put(layout.observed_part(cleaned))
+        del cleaned  # before the next one is made
     flags = pd.concat(rejected).sort_values(["time", "station", "variable"]) if with_flags else None
     return assessment.table(), flags
