@@ -126,7 +126,7 @@ def scaling(seed: int) -> None:
     """Simulated random walks: only the cost means anything."""
     random = np.random.default_rng(seed)
     rows = []
-    for count, days in ((100, 365), (400, 365), (400, 4 * 365)):
+    for count, days in ((100, 365), (200, 2 * 365)):
         hours = pd.date_range("2020-01-01", periods=24 * days, freq="h")
         ids = [f"SIM-{number}" for number in range(count)]
         stations = pd.DataFrame(

@@ -111,6 +111,14 @@ def test_a_stuck_sensor_is_rejected_from_the_start_of_its_run(variable):
     assert np.isfinite(series.on_time[0, HOUR + 30])
 
 
+def test_the_jump_with_which_a_stuck_barometer_recovers_is_no_offset():
+    pressure = weather(1)["station_pressure"]
+    pressure[0, HOUR : HOUR + 30] = pressure[0, HOUR - 1] + 0.05
+    pressure[0, HOUR + 30 :] -= 10
+    found = rejected_hours(cleaned({"station_pressure": pressure}), "station_pressure")
+    assert found == list(range(HOUR, HOUR + 30))
+
+
 def test_a_coarse_sensor_may_repeat_itself_for_longer():
     pressure = weather(1)["station_pressure"].round()
     pressure[0, HOUR : HOUR + 20] = pressure[0, HOUR]

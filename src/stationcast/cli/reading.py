@@ -17,7 +17,11 @@ Columns = Annotated[
 ]
 Units = Annotated[
     list[str] | None,
-    typer.Option("--unit", metavar="NAME=UNIT", help="The unit of a table's column, as wind_speed=kt."),
+    typer.Option(
+        "--unit",
+        metavar="NAME=UNIT",
+        help="The unit of a table's column, as wind_speed=kt; nwp_NAME for NWP.",
+    ),
 ]
 TimeZone = Annotated[
     str | None,

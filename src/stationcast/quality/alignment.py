@@ -64,7 +64,7 @@ class Reports:
         off_axis = (row < 0) | (key < 0) | (key >= self._span)
         key += row * self._span
         key[off_axis] = -1
-        self._order = np.argsort(key, kind="stable")
+        self._order = np.argsort(key, kind="stable").astype(np.min_scalar_type(len(key)))
         self._key = key[self._order]
         self._bounds = np.searchsorted(self._key, np.arange(len(stations) + 1) * self._span)
 

@@ -34,7 +34,8 @@ class Assessment:
         for station, count in cleaned.aligned.hours_unused.items():
             self._unused[station] += count
         for gaps, row in zip(self._gaps, accepted, strict=True):
-            gaps.append(_absences(row)[1:-1])
+            between = _absences(row)[1:-1]
+            gaps.append(between[between > 0])
 
     def table(self) -> pd.DataFrame:
         """One row per station."""
@@ -47,7 +48,7 @@ class Assessment:
         for percent in MONTHLY_QUANTILES:
             table[f"monthly_coverage_q{percent}"] = np.percentile(monthly, percent, axis=1)
 
-        gaps = [pooled[pooled > 0] for pooled in map(np.concatenate, self._gaps)]
+        gaps = [np.concatenate(pooled) for pooled in self._gaps]
         table["gap_count"] = [len(lengths) for lengths in gaps]
         table[["gap_hours_q50", "gap_hours_q90"]] = [
             np.percentile(lengths, [50, 90]) if len(lengths) else np.zeros(2) for lengths in gaps

@@ -116,7 +116,8 @@ def clean(
             )
 
         cleaned = Cleaned(name, series, filled, aligned)
-        parents = {**parents, name: cleaned} if name in ("air_temperature", "dew_point") else {}
+        needed_later = name in ("air_temperature", "dew_point") and "dew_point" in variables
+        parents = {**parents, name: cleaned} if needed_later else {}
         yield cleaned
         del aligned, series, filled, cleaned, air, dew
 

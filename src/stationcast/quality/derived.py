@@ -28,7 +28,7 @@ def add_altimeter(pressure: Aligned, altimeter: Aligned, elevation: np.ndarray) 
             low, high = pressure_from_altimeter(np.array(values), elevation[station])
             pressure.conflicts.append((station, hour, low, high))
     before = np.isnan(pressure.measured).sum()
-    for station in np.flatnonzero(np.isfinite(elevation)):
+    for station in np.flatnonzero(np.isfinite(elevation)).tolist():
         for own, setting in ((pressure.measured, altimeter.measured), (pressure.early, altimeter.early)):
             absent = np.isnan(own[station])
             own[station, absent] = pressure_from_altimeter(setting[station, absent], elevation[station])

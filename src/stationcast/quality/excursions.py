@@ -77,7 +77,8 @@ def reject_excursions(
     returns: set[int | None] = set()
     for before, hour in _jumps(own, hours, limits):
         change = own[hour] - own[before]
-        if hour in returns or (variable == "wind_speed" and change < 0):
+        recovers = hour in returns or series.verdict[before] == Verdict.STUCK
+        if recovers or (variable == "wind_speed" and change < 0):
             continue
         if variable.endswith("pressure") and stormy[hour] and abs(change) < STORM_FALL:
             continue

@@ -33,7 +33,7 @@ class Summary:
         reasons = {
             verdict.name.lower(): n for verdict, n in verdicts.items() if verdict >= Verdict.RANGE and n
         }
-        parts = [count(measured, "value")]
+        parts = [count(int(measured), "value")]
         if counts["derived"]:
             parts[0] += f" ({counts['derived']:,} from {DERIVED_FROM[cleaned.name]})"
         if rejected := sum(reasons.values()):
@@ -73,5 +73,7 @@ class Summary:
                 "where that is the station's routine."
             )
         if self._counts["unused"]:
-            lines.append(f"Left out {count(self._counts['unused'], 'value')} over 15 minutes off the hour.")
+            lines.append(
+                f"Left out {count(self._counts['unused'], 'value')} too far from the hour to stand in."
+            )
         return "\n".join(lines + list(dict.fromkeys(self.notes)))
