@@ -21,7 +21,7 @@ def section(lineup: Lineup) -> Section:
     lead = plots.axis("Lead (hours)", tick0=0, dtick=step)
     hour = plots.axis("Hour of day (UTC)", tick0=0, dtick=3)
     month = {"type": "category", "nticks": 6, "tickangle": 0}
-    months = results.by_month.assign(month=pd.to_datetime(results.by_month["month"]).dt.strftime("%b %Y"))
+    months = results.by_month.assign(month=pd.to_datetime(results.by_month["month"]).dt.strftime("%b<br>%Y"))
     charts = [
         _chart(lineup, table, key, title, axis)
         for table, key, title, axis in (

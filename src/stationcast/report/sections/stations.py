@@ -74,7 +74,7 @@ def _panel(rows: pd.DataFrame) -> Panel:
     marker = {
         "color": plots.numbers(np.nan_to_num(gain), 3),
         "symbol": np.select([np.isnan(gain), gain < 0], [34, 6], 0).tolist(),
-        "size": int(np.clip(220 / np.sqrt(len(rows)), 5, 15)),
+        "size": int(np.clip(100 / np.sqrt(len(rows)), 5, 15)),
         "line": {"color": plots.GREY, "width": 0.5},
         "colorscale": SCALE,
         "cmin": -reach,
@@ -146,9 +146,9 @@ def _table(lineup: Lineup, rows: pd.DataFrame) -> Table:
     columns = [
         Column("station", "Station"),
         Column("name", "Name"),
+        *(Column(f"gain_percent_{name}", words(name), percent) for name in (ALL, *lineup.variables)),
         Column("elevation", "Elevation (m)", whole),
         Column("count", "Values scored"),
-        *(Column(f"gain_percent_{name}", words(name), percent) for name in (ALL, *lineup.variables)),
     ]
     return Table(
         "station_gains",
