@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,11 +16,13 @@ from stationcast.errors import StationcastError
 from stationcast.models.base import Model
 from stationcast.models.network_inputs import Encoding
 from stationcast.models.storage import load_json, save_json
-from stationcast.training import devices
+from stationcast.training import devices, processes
 from stationcast.training.checkpoints import Record, portable
 from stationcast.training.data import Training, outages, thin
-from stationcast.training.loop import Course, Example, make_lesson, train
+from stationcast.training.loop import Course, train
 from stationcast.training.network import Inputs, Network
+from stationcast.training.resident import resident
+from stationcast.training.step import Example, make_lesson
 
 FEWEST_ISSUES = 4  # in a batch, however many stations there are
 SAMPLED_STATIONS = 10  # per issue time, for networks that treat each station alone
@@ -152,27 +155,32 @@ class NeuralModel(Model):
         options: Any = network.options
         name, device, stations = type(network).__name__, devices.choose_device(), len(training.replay.sites)
         squared = options.loss == "mse" or (options.loss == "auto" and not self.task.has_nwp)
-        sampled, batch_size = stations, options.batch_size
-        if options.batch_stations:
-            if network.paradigm.startswith("SS") and not network.fixed_stations:
-                sampled = min(
-                    stations, max(SAMPLED_STATIONS, stations // 4, options.batch_stations // batch_size)
-                )
-            batch_size = min(batch_size, max(FEWEST_ISSUES, options.batch_stations // sampled))
+        sampled, batch_size = _batch_shape(network, stations)
+        issues = training.issues[:: options.stride]
+        encode = partial(self._example, training)
+        # Outages change the inputs, and sampled stations would leave most of the stored windows unread.
+        stored = device.type == "cuda" and not options.outages and sampled == stations
+        source = resident(encode, issues, device) if stored else encode
 
         def example(issues: np.ndarray, random: np.random.Generator) -> Example:
-            inputs, target = self._example(
-                training, issues, outages(random, len(issues), stations, options.outages)
-            )
+            # Every process draws for the whole batch, so together they see what one alone would.
+            silent = outages(random, len(issues), stations, options.outages)
+            idle = processes.rank() >= len(issues)
+            own = slice(1) if idle else processes.share()
+            inputs, target = source(issues[own]) if silent is None else encode(issues[own], silent[own])
+            if idle:
+                target = torch.full_like(target, torch.nan)
             if sampled == stations:
                 return inputs, target
             index = torch.from_numpy(random.choice(stations, sampled, replace=False))
             return inputs.select_stations(index), target[:, :, index]
 
-        trial = make_lesson(example(training.issues[:1].repeat(2), np.random.default_rng(0)), squared, device)
+        pair = example(issues[:1].repeat(2 * processes.count()), np.random.default_rng(0))
+        trial = make_lesson(pair, squared, device)
         fits = devices.largest_batch(name, lambda: network.eval().loss(trial), weights, device)
-        batch_size = min(batch_size, 2 * fits)
-        issues = training.issues[:: options.stride]
+        if not (network.series_per_pass and device.type == "cpu"):
+            fewest = -int(processes.largest(-fits))
+            batch_size = min(batch_size, 2 * fewest * processes.count())
         return Course(
             name,
             options,
@@ -197,8 +205,21 @@ class NeuralModel(Model):
         size = max(1, PREDICTED_SERIES // len(training.replay.sites))
         if options.steps:
             issues = thin(issues, max(int(most), 48))
-        parts = np.array_split(issues, math.ceil(len(issues) / size))
+        parts = np.array_split(issues, math.ceil(len(issues) / size))[processes.share()]
         if not options.steps:
             return lambda: (self._example(training, part) for part in parts)
-        kept = [self._example(training, part) for part in parts]
+        device, examples = devices.choose_device(), (self._example(training, part) for part in parts)
+        kept = [(inputs.to(device), target.to(device)) for inputs, target in examples]
         return lambda: iter(kept)
+
+
+def _batch_shape(network: Network, stations: int) -> tuple[int, int]:
+    """How many stations and issue times a training batch has."""
+    options = network.options
+    if not options.batch_stations:
+        return stations, options.batch_size
+    sampled = min(stations, network.most_stations or stations)
+    if network.paradigm.startswith("SS") and not network.fixed_stations:
+        usual = max(SAMPLED_STATIONS, stations // 4, options.batch_stations // options.batch_size)
+        sampled = min(sampled, usual)
+    return sampled, min(options.batch_size, max(FEWEST_ISSUES, options.batch_stations // sampled))

@@ -1,13 +1,17 @@
 """The state of a fit after an epoch, so that an interrupted one goes on exactly as it would have."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import torch
-from safetensors import safe_open
-from safetensors.torch import save
+from safetensors import SafetensorError
+from safetensors.torch import load, save
 from torch import Tensor, nn
+
+from stationcast.progress import log
+from stationcast.training import processes
 
 
 @dataclass
@@ -30,30 +34,55 @@ class Record:
 
 
 def save_checkpoint(path: Path, record: Record, modules: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+    if processes.rank():
+        return
     tensors = {f"module/{name}": tensor for name, tensor in modules.state_dict().items()}
     for index, state in optimiser.state_dict()["state"].items():
         tensors |= {f"optimiser/{index}/{name}": tensor for name, tensor in state.items()}
+    tensors = portable(tensors) | {"record": _as_tensor(json.dumps(asdict(record)).encode())}
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(".partial")
-    draft.write_bytes(save(portable(tensors), metadata={"record": json.dumps(asdict(record))}))
+    draft.write_bytes(save(tensors | {"sha256": _digest(tensors)}))
     draft.replace(path)
 
 
-def load_checkpoint(path: Path, modules: nn.Module, optimiser: torch.optim.Optimizer) -> Record:
+def load_checkpoint(path: Path, modules: nn.Module, optimiser: torch.optim.Optimizer) -> Record | None:
+    """None, with nothing changed, if there is no checkpoint or it is damaged."""
+    content = processes.from_first(path.read_bytes() if not processes.rank() and path.exists() else None)
+    if content is None:
+        return None
+    if (tensors := _intact(content)) is None:
+        log.warning("The checkpoint %s is damaged, so this fit starts afresh.", path)
+        return None
+    record = Record(**json.loads(tensors.pop("record").numpy().tobytes()))
     weights: dict[str, Tensor] = {}
     moments: dict[int, dict[str, Tensor]] = {}
-    with safe_open(path, framework="pt") as stored:
-        record = Record(**json.loads(stored.metadata()["record"]))
-        for key in stored.keys():  # noqa: SIM118 (not a dict)
-            kind, name = key.split("/", 1)
-            if kind == "module":
-                weights[name] = stored.get_tensor(key)
-            else:
-                index, name = name.split("/")
-                moments.setdefault(int(index), {})[name] = stored.get_tensor(key)
+    for key, tensor in tensors.items():
+        kind, name = key.split("/", 1)
+        if kind == "module":
+            weights[name] = tensor
+        else:
+            index, name = name.split("/")
+            moments.setdefault(int(index), {})[name] = tensor
     modules.load_state_dict(weights)
     optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
     return record
+
+
+def _intact(content: bytes) -> dict[str, Tensor] | None:
+    try:
+        tensors = load(content)
+        return tensors if torch.equal(tensors.pop("sha256"), _digest(tensors)) else None
+    except (SafetensorError, KeyError):
+        return None
+
+
+def _digest(tensors: dict[str, Tensor]) -> Tensor:
+    return _as_tensor(hashlib.sha256(save(tensors)).digest())
+
+
+def _as_tensor(content: bytes) -> Tensor:
+    return torch.frombuffer(bytearray(content), dtype=torch.uint8)
 
 
 def portable(tensors: dict[str, Tensor]) -> dict[str, Tensor]:

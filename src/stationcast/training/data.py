@@ -58,7 +58,8 @@ class Training:
             if not len(issues):
                 raise StationcastError(
                     f"{model} cannot be fitted: the {name} period, {describe(start)} to {describe(end - 1)}, "
-                    f"holds no usable {self.replay.task.horizon} h forecast. Use more data, or the model auto."
+                    f"holds no usable {self.replay.task.horizon} h forecast. "
+                    "Use more data, or the model auto."
                 )
 
     def with_validation(self) -> Self:

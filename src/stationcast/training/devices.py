@@ -20,12 +20,28 @@ def choose_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware: emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+
+
+def send(tensor: Tensor, device: torch.device) -> Tensor:
+    """A copy to a GPU makes the processor wait, unless it comes from pinned memory."""
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.contiguous().pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
 def free_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.mem_get_info(device)[0]
-    free = psutil.virtual_memory().available
+    free, process = psutil.virtual_memory().available, psutil.Process()
     if CONTAINER_LIMIT.exists() and (limit := CONTAINER_LIMIT.read_text().strip()).isdigit():
-        free = min(free, int(limit) - psutil.Process().memory_info().rss)
+        free = min(free, int(limit) - process.memory_info().rss)
+    if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        free = min(free, cap - process.memory_info().vms)
     return free
 
 
@@ -56,6 +72,6 @@ def largest_batch(name: str, step: Callable[[], Tensor], weights: int, device: t
 def _check(name: str, needed: int, device: torch.device) -> None:
     if needed > (free := free_bytes(device)):
         raise StationcastError(
-            f"{name} would need about {needed / 2**30:.1f} GiB of memory to train, and {free / 2**30:.1f} GiB is "
-            "free. Use a smaller size, fewer stations or another model."
+            f"{name} would need about {needed / 2**30:.1f} GiB of memory to train, and "
+            f"{free / 2**30:.1f} GiB is free. Use a smaller size, fewer stations or another model."
         )

@@ -11,17 +11,16 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from stationcast.errors import StationcastError
 from stationcast.progress import track
+from stationcast.training import processes
 from stationcast.training.checkpoints import Record, load_checkpoint, save_checkpoint
-from stationcast.training.network import Inputs, Lesson, Network, NetworkOptions
-
-Example = tuple[Inputs, Tensor]  # with the scaled target, NaN where not measured
+from stationcast.training.network import Network, NetworkOptions
+from stationcast.training.step import Example, Stepper, error_sum, make_lesson
 
 WARM_UP_STEPS = 20
-LARGEST_GRADIENT = 5.0
 AVERAGE_DECAY = 0.99
 
 
@@ -34,7 +33,8 @@ class Course:
     squared: bool  # the loss: MSE, or else MAE
     issues: np.ndarray
     batch_size: int
-    example: Callable[[np.ndarray, np.random.Generator], Example]  # for some training issue times
+    # This, for a batch's issue times, and the next both give only this process's share.
+    example: Callable[[np.ndarray, np.random.Generator], Example]
     validation: Callable[[], Iterator[Example]] | None  # without, the last weights are kept
     seed: int
     seconds: float = math.inf
@@ -47,97 +47,66 @@ class Course:
         return min(self.options.steps or every_window, every_window)
 
 
-def error_sum(forecast: Tensor, target: Tensor, measured: Tensor, squared: bool) -> Tensor:
-    """`target` must be finite everywhere: masking a NaN afterwards would still poison the gradient."""
-    error = (forecast - target) * measured
-    return error.square().sum() if squared else error.abs().sum()
-
-
-def make_lesson(
-    example: Example, squared: bool, device: torch.device, epoch: int = 0, step: int = 0
-) -> Lesson:
-    inputs, target = example[0].to(device), example[1].to(device)
-    measured, target = ~target.isnan(), target.nan_to_num()
-    count = measured.sum().clamp(min=1)
-    return Lesson(
-        inputs, target, measured, lambda y: error_sum(y, target, measured, squared) / count, epoch, step
-    )
-
-
 def train(network: Network, course: Course, device: torch.device) -> Record:
     """Leaves `network` with the weights that did best on validation, in evaluation mode."""
     options = course.options
     best = copy.deepcopy(network)
     judged = copy.deepcopy(network) if options.average else network
     modules = nn.ModuleDict({"current": network, "judged": judged, "best": best})
-    weights = [weight for weight in network.parameters() if weight.requires_grad]
-    optimiser = torch.optim.Adam(
-        weights, options.learning_rate, weight_decay=options.weight_decay, fused=True
-    )
+    stepper = Stepper(network, course.squared, device)
     validate = partial(_validation_loss, judged, course, device)
 
-    if course.checkpoint and course.checkpoint.exists():
-        record = load_checkpoint(course.checkpoint, modules, optimiser)
-    else:
-        record = Record([validate()])
+    resumed = course.checkpoint and load_checkpoint(course.checkpoint, modules, stepper.optimiser)
+    record = resumed or Record([validate()])
     started = time.monotonic() - record.seconds
     while not record.finished:
-        _epoch(network, judged, optimiser, course, record, started, device)
+        _epoch(stepper, judged, course, record, started)
         record.validation_losses.append(validate())
-        if math.isnan(record.validation_losses[-1]):
+        if math.isnan(record.validation_losses[-1]) or not all(w.isfinite().all() for w in stepper.weights):
             raise StationcastError(
                 f"{course.name} diverged in epoch {record.epochs}. Lower its learning_rate."
             )
         if course.validation is None or record.best_epoch == record.epochs:
             best.load_state_dict(judged.state_dict())
-        record.seconds = time.monotonic() - started
+        record.seconds = processes.largest(time.monotonic() - started)
         stalled = course.validation is not None and record.epochs - record.best_epoch >= options.patience
         last = record.epochs == (course.last_epoch or options.epochs)
         record.finished = stalled or last or record.seconds >= course.seconds
         if course.checkpoint:
-            save_checkpoint(course.checkpoint, record, modules, optimiser)
+            save_checkpoint(course.checkpoint, record, modules, stepper.optimiser)
     network.load_state_dict(best.state_dict())
     network.zero_grad()
     network.eval()
     return record
 
 
-def _epoch(
-    network: Network,
-    judged: Network,
-    optimiser: torch.optim.Optimizer,
-    course: Course,
-    record: Record,
-    started: float,
-    device: torch.device,
-) -> None:
+def _epoch(stepper: Stepper, judged: Network, course: Course, record: Record, started: float) -> None:
     # Seeding each epoch afresh means that a checkpoint needs no random state.
-    epoch, options = record.epochs, course.options
+    epoch, network = record.epochs, stepper.network
     random = np.random.default_rng([course.seed, epoch])
-    torch.manual_seed(int(random.integers(2**62)))
+    torch.manual_seed(int(random.integers(2**62)) + processes.rank())
     order = random.permutation(course.issues)
-    durations = []
+    durations, shares, opened = [], [], time.monotonic()
     network.train()
-    for step in track(
-        range(course.steps), f"{course.name}, epoch {epoch + 1} of {options.epochs}", course.steps
-    ):
+    steps = range(course.steps)
+    title = f"{course.name}, epoch {epoch + 1} of {course.options.epochs}"
+    for step in steps if processes.rank() else track(steps, title, course.steps):
         issues = order[step * course.batch_size : (step + 1) * course.batch_size]
         example = course.example(issues, random)
         began = time.monotonic()
-        for group in optimiser.param_groups:
-            group["lr"] = _learning_rate(course, epoch, record.steps)
-        optimiser.zero_grad()
-        network.loss(make_lesson(example, course.squared, device, epoch, record.steps)).backward()
-        nn.utils.clip_grad_norm_(network.parameters(), LARGEST_GRADIENT, foreach=True)
-        optimiser.step()
+        stepper(example, _learning_rate(course, epoch, record.steps), epoch, record.steps)
         record.steps += 1
         if judged is not network:
             _update_average(judged, network, min(AVERAGE_DECAY, record.steps / (record.steps + 9)))
-        share = len(issues) / 32 * example[1].shape[2] / network.shape.stations
-        durations.append((time.monotonic() - began) / share)
-        if time.monotonic() - started >= course.seconds:
+        shares.append(len(issues) / 32 * example[1].shape[2] / network.shape.stations)
+        durations.append((time.monotonic() - began) / shares[-1])
+        if course.seconds < math.inf and processes.largest(time.monotonic() - started) >= course.seconds:
             break
     record.seconds_per_batch = statistics.median(durations)
+    if stepper.device.type == "cuda":
+        # Steps return before the GPU has done them, so only the whole epoch can be timed.
+        torch.cuda.synchronize()
+        record.seconds_per_batch = (time.monotonic() - opened) / sum(shares)
 
 
 def _learning_rate(course: Course, epoch: int, step: int) -> float:
@@ -164,9 +133,10 @@ def _validation_loss(network: Network, course: Course, device: torch.device) -> 
     if course.validation is None:
         return 0.0
     network.eval()
-    total, count = torch.zeros((), dtype=torch.float64, device=device), torch.zeros((), device=device)
+    sums = torch.zeros(2, dtype=torch.float64, device=device)
     for example in course.validation():
         lesson = make_lesson(example, course.squared, device)
-        total += error_sum(network(lesson.inputs), lesson.target, lesson.measured, course.squared)
-        count += lesson.measured.sum()
+        sums[0] += error_sum(network(lesson.inputs), lesson.target, lesson.measured, course.squared)
+        sums[1] += lesson.measured.sum()
+    total, count = processes.total(sums)
     return float(total / count)

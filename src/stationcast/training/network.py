@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from stationcast.errors import StationcastError
+from stationcast.training.devices import send
 
 Criterion = Callable[[Tensor], Tensor]  # forecast [B, H, N, V] -> the loss over the measured targets
 
@@ -34,6 +35,7 @@ class NetworkOptions:
     loss: Literal["auto", "mae", "mse"] = "auto"  # auto: MAE with NWP, MSE without
     outages: float = 0.0  # the share of training cases whose latest observations are withheld
     average: bool = True  # validate and keep a running average of the weights
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"  # of training; forecasts are always float32
 
     def __post_init__(self) -> None:
         for name in ("cells", "epochs", "batch_size", "stride", "patience", "learning_rate"):
@@ -86,11 +88,10 @@ class Inputs:
     station: Tensor  # [N] int64 position among the training stations, -1 for a new one
 
     BY_STATION: ClassVar = ("history", "mask", "guidance", "past_covariates", "future_covariates")
+    BY_ISSUE: ClassVar = (*BY_STATION, "hours", "calendar")
 
     def select_issues(self, part: slice) -> Self:
-        return replace(
-            self, **{name: getattr(self, name)[part] for name in (*self.BY_STATION, "hours", "calendar")}
-        )
+        return replace(self, **{name: getattr(self, name)[part] for name in self.BY_ISSUE})
 
     def select_stations(self, index: Tensor) -> Self:
         return replace(
@@ -100,7 +101,7 @@ class Inputs:
         )
 
     def to(self, device: torch.device) -> Self:
-        return type(self)(*(getattr(self, part.name).to(device, non_blocking=True) for part in fields(self)))
+        return type(self)(*(send(getattr(self, part.name), device) for part in fields(self)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +128,11 @@ class Network(nn.Module):
         False  # if so, it is always given exactly the training stations, in order
     )
     needs_coordinates: ClassVar[bool] = False
+    mixed_precision: ClassVar[bool] = False  # whether precision=auto means bfloat16 on hardware that has it
+    # Stations × issue times per pass on a CPU, so that a pass stays in the cache; 0 for the whole batch. Only
+    # for networks whose loss is the criterion alone and that have no batch statistics.
+    series_per_pass: ClassVar[int] = 0
+    most_stations: ClassVar[int] = 0  # in a training batch; of more, each batch has a random sample
 
     def __init__(self, shape: Shape, options: Any) -> None:
         super().__init__()
@@ -139,7 +145,7 @@ class Network(nn.Module):
         return options
 
     def initialise(self, train: Callable[["Network"], None]) -> bool:
-        """Runs once before fitting, never on loading. `train` fits a helper, such as a teacher, on the same data.
+        """Runs once before fitting, never on loading. `train` fits a helper, such as a teacher.
 
         Returns whether this network is to be trained: zero-shot models load their weights and say no.
         """

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from stationcast.models.networks.graph_wavenet import GatedConvolution, dilations, taps, transitions
 from stationcast.models.networks.megacrn import chebyshev_terms, forcing_probability
-from stationcast.training.loop import make_lesson
+from stationcast.training.step import make_lesson
 from tests.models.networks.building import build, influence
 from tests.synthetic import make_inputs, make_shape
 

@@ -14,7 +14,7 @@ from stationcast.errors import StationcastError
 from stationcast.models.networks import cdpnet, histgnn
 from stationcast.models.networks.stella import Stella
 from stationcast.models.spec import Spec
-from stationcast.training.loop import make_lesson
+from stationcast.training.step import make_lesson
 from tests.models.networks.building import build, count_parameters, influence
 from tests.synthetic import make_inputs, make_shape
 

@@ -11,7 +11,7 @@ from stationcast.models.layers.series import per_station
 from stationcast.models.networks import time_moe
 from stationcast.models.registry import model_class
 from stationcast.models.spec import Spec
-from stationcast.training.loop import make_lesson
+from stationcast.training.step import make_lesson
 from tests.models.networks.checkpoints import history, published_tensors, recorded, write_checkpoint
 from tests.synthetic import make_inputs, make_shape
 

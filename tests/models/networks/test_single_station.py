@@ -11,7 +11,7 @@ from stationcast.errors import StationcastError
 from stationcast.models.layers.series import per_station
 from stationcast.models.networks.xpatch import exponential_trend
 from stationcast.models.spec import Spec
-from stationcast.training.loop import make_lesson
+from stationcast.training.step import make_lesson
 from tests.models.networks.building import build, count_parameters, influence
 from tests.synthetic import make_inputs, make_shape
 

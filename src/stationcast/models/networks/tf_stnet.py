@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from stationcast.models.layers.gated import GatedEncoder
 from stationcast.training.network import Inputs, Network, NetworkOptions, Shape, require
 
 # Below this amplitude a phase is noise, and its gradient is unbounded.
@@ -32,28 +33,19 @@ def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
 
 
-class GatedEncoder(nn.Module):
-    """Residual blocks of tanh(conv) ⊙ σ(conv), causal, with kernel 2 and doubling dilation.
+def full_precision(like: Tensor) -> torch.autocast:
+    return torch.autocast(like.device.type, enabled=False)
 
-    Time is the first axis, so a shift is a contiguous slice and both convolutions are matrix products.
-    """
 
-    def __init__(self, channels: int, width: int, layers: int) -> None:
-        super().__init__()
-        self.lift = nn.Linear(channels, width)
-        self.now = nn.ModuleList(nn.Linear(width, 2 * width) for _ in range(layers))
-        self.earlier = nn.ModuleList(nn.Linear(width, 2 * width, bias=False) for _ in range(layers))
+class Dropout(nn.Dropout):
+    """On a CPU, drawing a random number per element is slow. This gets four elements from each."""
 
-    def forward(self, series: Tensor) -> Tensor:
-        state = self.lift(series).flatten(0, -2)
-        rows_per_step = len(state) // len(series)
-        for layer, (now, earlier) in enumerate(zip(self.now, self.earlier, strict=True)):
-            shift = min(2**layer * rows_per_step, len(state))
-            shifted = functional.pad(state, (0, 0, shift, -shift))
-            signal, gate = torch.addmm(now(state), shifted, earlier.weight.T).chunk(2, dim=-1)  # type: ignore[arg-type]
-            # tanh(x) = 2σ(2x) − 1, which is several times faster on a CPU.
-            state = torch.addcmul(state, 2 * torch.sigmoid(2 * signal) - 1, torch.sigmoid(gate))
-        return state.view(*series.shape[:-1], -1)
+    def forward(self, state: Tensor) -> Tensor:
+        if not (self.training and self.p and state.is_cpu):
+            return super().forward(state)
+        bits = torch.empty(-(-state.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
+        kept = bits.view(torch.int16)[: state.numel()].view(state.shape) >= int(self.p * 2**16) - 2**15
+        return state * kept.to(state.dtype) / (1 - self.p)
 
 
 class CellAggregation(nn.Module):
@@ -64,7 +56,7 @@ class CellAggregation(nn.Module):
         self.weight = nn.Parameter(torch.full((cells, width), 1 / cells))
 
     def forward(self, state: Tensor) -> Tensor:
-        return (state * self.weight).sum(dim=-2)
+        return (state * self.weight.to(state.dtype)).sum(dim=-2)
 
 
 class TimePathway(nn.Module):
@@ -80,20 +72,24 @@ class TimePathway(nn.Module):
         self.fuse = mlp(2 * width, width, width)
         self.source, self.target = mlp(3, width, width), mlp(3, width, width)
         self.from_others, self.from_self = nn.Linear(width, width, bias=False), nn.Linear(width, width)
-        self.dropout = nn.Dropout(options.dropout)
+        self.dropout = Dropout(options.dropout)
         self.head = nn.Linear(width, shape.variables)
 
     def graph(self, coordinates: Tensor) -> Tensor:
-        return torch.softmax(torch.relu(self.source(coordinates) @ self.target(coordinates).T), dim=1)
+        with full_precision(coordinates):
+            return torch.softmax(torch.relu(self.source(coordinates) @ self.target(coordinates).T), dim=1)
 
     def forward(self, history: Tensor, guidance: Tensor, coordinates: Tensor) -> Tensor:
         """`[L, B, N, C]` and `[H, B, N, K, C]` to `[H, B, N, V]`."""
         observed = self.history_encoder(history)
         at_leads = torch.addmm(self.to_leads.bias[:, None], self.to_leads.weight, observed.flatten(1))
         guided = self.over_cells(self.guidance_encoder(guidance))
-        state = self.fuse(torch.cat([at_leads.view_as(guided), guided], dim=-1))
-        state = torch.relu(self.graph(coordinates) @ self.from_others(state) + self.from_self(state))
-        return self.head(self.dropout(state))
+        # With stations first, one product applies the graph at every lead and issue time.
+        state = torch.cat([part.movedim(2, 0) for part in (at_leads.view_as(guided), guided)], dim=-1)
+        shape, state = state.shape[:-1], self.fuse(state.flatten(0, -2))
+        own, others = (layer(state).view(shape[0], -1) for layer in (self.from_self, self.from_others))
+        state = torch.addmm(own, self.graph(coordinates), others).relu_().view_as(state)
+        return self.head(self.dropout(state)).unflatten(0, shape).movedim(0, 2)
 
 
 class CellAttention(nn.Module):
@@ -104,9 +100,11 @@ class CellAttention(nn.Module):
         self.project = nn.Linear(width, 3 * width)
 
     def forward(self, state: Tensor) -> Tensor:
-        query, key, value = self.project(state).chunk(3, dim=-1)
+        weights, biases = self.project.weight.chunk(3), self.project.bias.chunk(3)
+        value = functional.linear(state, weights[2], biases[2])
         if state.shape[-2] == 1:
             return value
+        query, key = (functional.linear(state, weights[part], biases[part]) for part in (0, 1))
         return torch.softmax(query @ key.mT / query.shape[-1] ** 0.5, dim=-1) @ value
 
 
@@ -119,7 +117,7 @@ class FrequencyPathway(nn.Module):
         self.phase = nn.Sequential(mlp(shape.variables, width, width), CellAttention(width))
         self.fuse = mlp(2 * width, width, width)
         self.over_cells = CellAggregation(max(shape.cells, 1), width)
-        self.dropout = nn.Dropout(options.dropout)
+        self.dropout = Dropout(options.dropout)
         self.head = nn.Linear(bins * width, shape.horizon * shape.variables)
         for layer in self.modules():
             if isinstance(layer, nn.Linear):
@@ -128,12 +126,13 @@ class FrequencyPathway(nn.Module):
 
     def forward(self, guidance: Tensor) -> Tensor:
         """`[B, H, N, K, V]` to `[B, H, N, V]`."""
-        spectrum = torch.fft.rfft(guidance, dim=1, norm="ortho").transpose(1, 2)
+        spectrum = torch.fft.rfft(guidance, dim=1, norm="ortho").transpose(1, 2).contiguous()
+        size = spectrum.abs()
         # The filter is real and positive, so it scales the amplitude and leaves the phase alone.
-        amplitude = spectrum.abs() * torch.sigmoid(self.filter)[:, None, None]
+        amplitude = size * torch.sigmoid(self.filter)[:, None, None]
         # Rounding must not flip the phase of a real, negative coefficient between π and −π.
         imaginary = torch.where(spectrum.imag.abs() > FAINT, spectrum.imag, 0)
-        phase = torch.atan2(imaginary, torch.where(spectrum.abs() > FAINT, spectrum.real, 1))
+        phase = torch.atan2(imaginary, torch.where(size > FAINT, spectrum.real, 1))
         state = self.over_cells(self.fuse(torch.cat([self.amplitude(amplitude), self.phase(phase)], dim=-1)))
         return self.head(self.dropout(state).flatten(2)).unflatten(2, (guidance.shape[1], -1)).transpose(1, 2)
 
@@ -142,10 +141,14 @@ class TfStNet(Network):
     """Corrects NWP at stations through a time pathway with a learned graph, and a frequency pathway."""
 
     Options = TfStNetOptions
-    paper_size: ClassVar[dict[str, Any]] = {"width": 128, "layers": 5}
+    paper_size: ClassVar[dict[str, Any]] = {"width": 128, "layers": 4}
     paradigm = "MSMV"
     source = "TF-STNet"
     uses_nwp = True
+    mixed_precision = True
+    series_per_pass = 320
+    # The graph's rows are weighted means, which a sample estimates; beyond this its N² would dominate.
+    most_stations = 400
 
     def __init__(self, shape: Shape, options: TfStNetOptions) -> None:
         super().__init__(shape, options)
@@ -174,4 +177,5 @@ class TfStNet(Network):
             forecasts.append(by_time.transpose(0, 1))
         if self.frequency is not None:
             forecasts.append(self.frequency(guidance))
-        return self.fusion(torch.cat(forecasts, dim=-1))
+        with full_precision(history):
+            return self.fusion(torch.cat(forecasts, dim=-1).to(history.dtype))

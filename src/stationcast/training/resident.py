@@ -1,0 +1,38 @@
+"""Every training window, encoded once and kept on the device, so that a batch is only a gather there."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from stationcast.training import devices
+from stationcast.training.network import Inputs
+from stationcast.training.step import Example
+
+SHARE_OF_MEMORY = 0.25
+SERIES_AT_ONCE = 2560
+
+Source = Callable[[np.ndarray], Example]
+
+
+def resident(encode: Source, issues: np.ndarray, device: torch.device) -> Source:
+    """`encode` for any of the sorted `issues`; `encode` itself if they would take too much memory."""
+    first, target = encode(issues[:1])
+    samples = [*(getattr(first, name) for name in Inputs.BY_ISSUE), target]
+    if len(issues) * sum(part.nbytes for part in samples) > SHARE_OF_MEMORY * devices.free_bytes(device):
+        return encode
+    stores = [part.new_empty((len(issues), *part.shape[1:]), device=device) for part in samples]
+    size = max(1, SERIES_AT_ONCE // len(first.station))
+    for start in range(0, len(issues), size):
+        inputs, target = encode(issues[start : start + size])
+        for store, part in zip(stores, [*(getattr(inputs, n) for n in Inputs.BY_ISSUE), target], strict=True):
+            store[start : start + size] = part
+    template = first.to(device)
+
+    def gather(wanted: np.ndarray) -> Example:
+        rows = devices.send(torch.from_numpy(np.searchsorted(issues, wanted)), device)
+        *parts, target = (store[rows] for store in stores)
+        return replace(template, **dict(zip(Inputs.BY_ISSUE, parts, strict=True))), target
+
+    return gather

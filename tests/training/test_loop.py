@@ -1,0 +1,212 @@
+from dataclasses import replace
+
+import numpy as np
+import psutil
+import pytest
+import torch
+from torch import nn
+
+from stationcast.errors import StationcastError
+from stationcast.models.forecaster import Forecaster
+from stationcast.models.networks.tf_stnet import TfStNet, TfStNetOptions
+from stationcast.models.spec import Spec
+from stationcast.training import devices
+from stationcast.training.loop import Course, train
+from stationcast.training.network import Inputs, Network, NetworkOptions
+from stationcast.training.resident import resident
+from stationcast.training.step import Stepper, make_lesson
+from tests.synthetic import make_inputs, make_replay, make_shape, make_training
+
+CPU = torch.device("cpu")
+SHAPE = make_shape(stations=3, history=6, horizon=4, variables=2, cells=2)
+SMALL = "tf-stnet:width=8:layers=2:epochs=3:steps=3:batch_size=4:outages=0.2"
+
+
+class Level(Network):
+    """One weight, which Adam moves by exactly the learning rate in each step of an absolute loss."""
+
+    def __init__(self, options):
+        super().__init__(SHAPE, options)
+        self.level = nn.Parameter(torch.zeros(()))
+
+    def forward(self, inputs):
+        return self.level.expand(inputs.guidance[..., 0, :].shape)
+
+
+def constant(value, batch=1):
+    return make_inputs(SHAPE, batch), torch.full((batch, 4, 3, 2), value)
+
+
+def climb(validation, towards=100.0, **options):
+    """The level rises by one in each epoch."""
+    steady = {"learning_rate": 1, "weight_decay": 0, "schedule": "constant", "average": False, "epochs": 20}
+    network = Level(NetworkOptions(**steady | options))
+    examples = validation and (lambda: iter(validation))
+    course = Course(
+        "level", network.options, False, np.arange(1), 1, lambda *_: constant(towards), examples, 0
+    )
+    return train(network, course, CPU), network.level.item()
+
+
+@pytest.mark.parametrize(("squared", "loss", "slope"), [(False, 3, -1), (True, 10, -6)])
+def test_missing_targets_count_for_nothing(squared, loss, slope):
+    network, (inputs, target) = Level(NetworkOptions()), constant(np.nan)
+    target[0, :2, 0, 0] = torch.tensor([2.0, 4.0])
+    value = network.loss(make_lesson((inputs, target), squared, CPU))
+    value.backward()
+    assert (value.item(), network.level.grad.item()) == (loss, slope)
+
+
+def test_a_batch_without_any_target_changes_nothing():
+    assert climb(None, towards=np.nan, epochs=2)[1] == 0
+
+
+def test_training_stops_after_its_patience_and_keeps_the_best_epoch():
+    record, level = climb([constant(3.1)], patience=2)
+    assert (record.best_epoch, record.epochs) == (3, 5)
+    assert level == pytest.approx(3)
+
+
+def test_the_untrained_network_is_kept_if_no_epoch_beats_it():
+    record, level = climb([constant(-1.0)], patience=2)
+    assert (record.best_epoch, record.epochs, level) == (0, 2, 0)
+
+
+def test_without_validation_the_last_epoch_is_kept():
+    assert climb(None, epochs=6, patience=1)[1] == pytest.approx(6)
+
+
+def test_validation_pools_cases_and_not_batches():
+    record, _ = climb([constant(4.0), constant(0.0, batch=3)], epochs=1)
+    assert record.validation_losses[0] == 1
+
+
+@pytest.mark.parametrize("validation", [None, [constant(1.0)]])
+def test_divergence_is_an_error(validation):
+    with pytest.raises(StationcastError, match=r"diverged.*learning_rate"):
+        climb(validation, learning_rate=1e39)
+
+
+def test_passes_add_up_to_the_whole_batch():
+    inputs, target = make_inputs(SHAPE, 7), torch.randn(7, 4, 3, 2)
+    target[:3, 1:] = np.nan
+    slopes, passes = [], []
+    for series in (0, 7):
+        torch.manual_seed(0)
+        network = TfStNet(SHAPE, TfStNetOptions(width=8, dropout=0, anchor=False, precision="float32"))
+        network.series_per_pass = series
+        network.register_forward_hook(lambda _, __, forecast: passes.append(len(forecast)))
+        Stepper(network, False, CPU)((inputs, target), rate=0)
+        slopes.append([weight.grad for weight in network.parameters()])
+    assert passes == [7, 3, 3, 1]
+    torch.testing.assert_close(*slopes)
+
+
+@pytest.mark.parametrize(
+    ("precision", "hardware", "expected"),
+    [("auto", True, "bfloat16"), ("auto", False, "float32"), ("float32", True, "float32")],
+)
+def test_bfloat16_is_used_only_where_the_hardware_has_it(monkeypatch, precision, hardware, expected):
+    monkeypatch.setattr(devices, "has_bfloat16", lambda _: hardware)
+    network, seen = TfStNet(SHAPE, TfStNetOptions(width=8, precision=precision)), []
+    network.time.head.register_forward_hook(lambda _, __, output: seen.append(output.dtype))
+    Stepper(network, False, CPU)(constant(1.0), rate=0)
+    assert seen == [getattr(torch, expected)]
+
+
+@pytest.fixture(scope="module")
+def training():
+    return make_training(make_replay(stations=3, days=20, history=6, horizon=4))[0]
+
+
+def fit(training, text=SMALL, **settings):
+    return Forecaster.fit(Spec.parse(text), replace(training, **settings)).model
+
+
+def count_steps(monkeypatch, interrupt_at=None):
+    steps, original = [], Stepper.__call__
+
+    def step(self, example, *arguments):
+        if len(steps) == interrupt_at:
+            raise KeyboardInterrupt
+        steps.append(example)
+        original(self, example, *arguments)
+
+    monkeypatch.setattr(Stepper, "__call__", step)
+    return steps
+
+
+def flip_a_bit(content):
+    return content[:-2000] + bytes([content[-2000] ^ 1]) + content[-1999:]
+
+
+@pytest.mark.parametrize(
+    ("damage", "steps_left"),
+    [(bytes, 3), (flip_a_bit, 9), (lambda content: content[:-9], 9), (lambda _: b"", 9)],
+)
+def test_an_interrupted_fit_ends_as_it_would_have(training, tmp_path, monkeypatch, damage, steps_left):
+    whole = fit(training)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        count_steps(patch, interrupt_at=7)
+        fit(training, checkpoints=tmp_path)
+    (checkpoint,) = tmp_path.iterdir()
+    checkpoint.write_bytes(damage(checkpoint.read_bytes()))
+
+    steps = count_steps(monkeypatch)
+    resumed = fit(training, checkpoints=tmp_path)
+    assert len(steps) == steps_left
+    assert resumed.record.validation_losses == whole.record.validation_losses
+    assert whole.record.best_epoch > 0
+    torch.testing.assert_close(resumed.network.state_dict(), whole.network.state_dict(), rtol=0, atol=0)
+
+
+def test_seeds_differ(training):
+    assert fit(training, seed=1).record.validation_losses != fit(training).record.validation_losses
+
+
+def test_the_time_budget_ends_an_epoch_early(training):
+    assert fit(training, seconds=0).record.steps == 1
+
+
+def test_many_stations_are_sampled_in_training_and_all_forecast(training, monkeypatch):
+    monkeypatch.setattr(TfStNet, "most_stations", 2)
+    steps, model = count_steps(monkeypatch), fit(training)
+    assert {len(inputs.station) for inputs, _ in steps} == {2}
+    assert {int(station) for inputs, _ in steps for station in inputs.station} == {0, 1, 2}
+    assert model.predict(training.replay.batch(training.validation_issues[:2])).shape == (2, 4, 3, 4)
+
+
+def test_weights_that_cannot_fit_are_refused_before_they_are_allocated(training):
+    with pytest.raises(StationcastError, match=r"TfStNet would need about \d{5,}\.\d GiB"):
+        fit(training, "tf-stnet:width=1000000")
+
+
+def test_activations_that_cannot_fit_are_refused(training, monkeypatch):
+    weights = devices.COPIES_IN_TRAINING * 4 * fit(training, seconds=0).parameters
+    monkeypatch.setattr(devices, "free_bytes", lambda _: weights + 100)
+    with pytest.raises(StationcastError, match="would need about"):
+        fit(training)
+
+
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="needs address-space limits")
+def test_a_limit_on_the_address_space_counts(monkeypatch):
+    monkeypatch.setattr(psutil.Process, "rlimit", lambda self, _: (self.memory_info().vms + 2**20, -1))
+    assert devices.free_bytes(CPU) < 2**21
+
+
+def test_resident_windows_equal_freshly_encoded_ones(training, monkeypatch):
+    model = fit(training, seconds=0)
+
+    def encode(issues):
+        return model._example(training, issues)
+
+    monkeypatch.setattr("stationcast.training.resident.SERIES_AT_ONCE", 200)
+    issues, gather = training.issues[[150, 0, -1, 7]], resident(encode, training.issues, CPU)
+    assert gather is not encode
+    (stored, target), (fresh, expected) = gather(issues), encode(issues)
+    torch.testing.assert_close(target, expected, equal_nan=True)
+    for name in (*Inputs.BY_ISSUE, "coordinates", "degrees", "station"):
+        torch.testing.assert_close(getattr(stored, name), getattr(fresh, name))
+
+    monkeypatch.setattr(devices, "free_bytes", lambda _: 10_000)
+    assert resident(encode, training.issues, CPU) is encode
