@@ -17,6 +17,7 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from stationcast import __version__
 from stationcast.errors import StationcastError
 from stationcast.progress import console, log
 
@@ -161,13 +162,12 @@ def _join(address: str, stack: ExitStack) -> "Client":
             "tcp://HOST:8786, or use --workers N on this machine."
         ) from error
     stack.callback(client.close)
-    ours = version("stationcast")
     found = client.run(version, "stationcast", on_error="return")
     for worker, theirs in found.items():
-        if theirs != ours:
+        if theirs != __version__:
             has = f"stationcast {theirs}" if isinstance(theirs, str) else "no stationcast"
             raise StationcastError(
-                f"The worker at {worker} has {has}. Install version {ours} on every machine."
+                f"The worker at {worker} has {has}. Install version {__version__} on every machine."
             )
     if not found:
         log.warning("The scheduler at %s has no workers yet. Waiting for some.", address)

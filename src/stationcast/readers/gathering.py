@@ -1,6 +1,7 @@
 """Going through the inputs of one option, and handing each to the reader that it needs."""
 
 import os
+import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,9 +12,8 @@ from typing import Any, TypeAlias
 import pandas as pd
 import xarray as xr
 
-from stationcast import cluster
+from stationcast import cluster, outputs
 from stationcast.errors import StationcastError
-from stationcast.outputs import WriteError
 from stationcast.progress import track
 from stationcast.readers import archives, grids
 from stationcast.readers.source import Reading, ReadOptions, Source
@@ -122,13 +122,14 @@ def gather(
                 unpacker.visit(path)
                 continue
             for label, part in visit.parts:
-                take(label, part)
+                with outputs.reporting_failure(Path(tempfile.gettempdir())):
+                    take(label, part)
                 taken.append(label)
             unpacker.failures += visit.failures
             unpacker.not_data += visit.not_data
             if visit.error:
                 raise StationcastError(visit.error)
-        except WriteError:
+        except outputs.WriteError:
             raise
         except StationcastError as error:
             if len(fresh) == 1 and not taken:
@@ -180,7 +181,7 @@ def _visit(options: ReadOptions, interpret: Interpret, paths: tuple[Path, Path])
 
     try:
         Unpacker(read, options.skip_bad_files, visit.not_data, visit.failures).visit(*paths)
-    except WriteError:
+    except outputs.WriteError:
         raise
     except StationcastError as error:
         visit.error = str(error)

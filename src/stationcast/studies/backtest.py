@@ -1,5 +1,6 @@
 """The plan of a backtest: which forecasts are scored, and what each model may learn from."""
 
+import os
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ import xarray as xr
 from stationcast.dataset.clock import describe
 from stationcast.dataset.replay import ALWAYS, Replay, Task
 from stationcast.dataset.splits import Split, check_horizon, issue_times
+from stationcast.dataset.store import open_dataset
 from stationcast.errors import StationcastError
 from stationcast.models.forecaster import DEFAULT_LEVELS
 from stationcast.models.spec import Spec
@@ -108,10 +110,13 @@ class Backtest:
     split: Split
     held_out: np.ndarray  # positions; empty if every station is trained on
     test: Scope
-    replan: Callable[[], "Backtest"]  # small enough to send to another process, if the dataset is on disk
+    replan: Callable[[], "Backtest"]  # makes the same plan in another process
 
     @classmethod
-    def plan(cls, dataset: xr.Dataset, settings: Settings, entries: Sequence[Entry]) -> Self:
+    def plan(
+        cls, dataset: xr.Dataset, settings: Settings, entries: Sequence[Entry], source: object = None
+    ) -> Self:
+        """If `source` is the dataset's path, other processes open it there and are not sent its values."""
         tasks = [settings.task_for(entry) for entry in entries]
         task = replace(
             settings.task,
@@ -131,7 +136,8 @@ class Backtest:
         yardsticks = Yardsticks.of(_without(replay, held_out), split.start, split.validation_from)
         issues = _issues(replay, settings, split.test_from, split.end, "test")
         test = Scope.of(replay, issues, yardsticks, held_out if len(held_out) else None)
-        return cls(settings, replay, split, held_out, test, partial(cls.plan, dataset, settings, entries))
+        origin = Path(source).resolve() if isinstance(source, str | os.PathLike) else dataset
+        return cls(settings, replay, split, held_out, test, partial(_replan, origin, settings, entries))
 
     def validation(self, later_half: bool = False) -> Scope:
         start, end = self.split.validation_from, self.split.test_from
@@ -184,6 +190,10 @@ class Backtest:
         }
         stated = [word for name, value in options.items() if value for word in (f"--{name}", str(value))]
         return shlex.join(["stationcast", *words, *stated])
+
+
+def _replan(dataset: Path | xr.Dataset, settings: Settings, entries: Sequence[Entry]) -> Backtest:
+    return Backtest.plan(open_dataset(dataset), settings, entries)
 
 
 def _without(replay: Replay, stations: np.ndarray) -> Replay:

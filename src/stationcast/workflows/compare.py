@@ -45,7 +45,7 @@ def compare(
         if not names:
             raise StationcastError("--models names no model. Give some, as --models raw,ridge.")
         entries = [Entry(settings.spec(name)) for name in names]
-        backtest = Backtest.plan(opened, settings, entries)
+        backtest = Backtest.plan(opened, settings, entries, source=dataset)
         if models is None and not _can_learn(backtest):
             log.warning("Left out ridge: the training or validation period holds no whole forecast.")
             entries = [entry for entry in entries if entry.label != "ridge"]

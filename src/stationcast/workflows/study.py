@@ -41,7 +41,7 @@ def study(
         settings = Settings.of(opened, options)
         variants = design.variants(settings, models, values)
         entries = [variant.entry for variant in variants]
-        backtest = Backtest.plan(opened, settings, entries)
+        backtest = Backtest.plan(opened, settings, entries, source=dataset)
         # An adapter may be fitted on the earlier half of the validation period, which then proves nothing.
         later_half = any(entry.spec.adapter and entry.spec.adapter.fit == "held-out" for entry in entries)
         contest = Contest.run(backtest, entries, folder, backtest.validation(later_half))

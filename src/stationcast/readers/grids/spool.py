@@ -3,8 +3,9 @@
 import os
 import tempfile
 import weakref
+from contextlib import suppress
 from datetime import datetime
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class Entry(NamedTuple):
 class Spool:
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, _discard, self._file)
 
     def put(self, field: Field) -> Entry:
         offset = self._file.seek(0, os.SEEK_END)
@@ -40,3 +41,8 @@ class Spool:
         self._file.seek(entry.offset)
         values = np.frombuffer(self._file.read(4 * entry.cells.index.size), dtype=np.float32)
         return values.reshape(entry.cells.index.shape)
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # closing writes what is buffered, which a full disk refuses
+        file.close()
