@@ -12,7 +12,15 @@ from tests.synthetic import make_replay, make_training
 
 # Chronos only runs from published weights, and has tests of its own.
 NAMES = [name for name in MODELS if name != "chronos"]
-BLIND_TO_THE_WAVE = ("raw", "persistence", "climatology", "mean-bias", "decaying-bias", "linear-mos")
+BLIND_TO_THE_WAVE = (
+    "raw",
+    "persistence",
+    "climatology",
+    "mean-bias",
+    "decaying-bias",
+    "anchor",
+    "linear-mos",
+)
 
 
 def quick(name, epochs=1, steps=2):

@@ -1,7 +1,8 @@
 """The anchor: a sound first guess, from which the learning models predict only the departure.
 
 With NWP it is the nearest cell plus a decaying mean of its recent errors, per station and hour of day.
-Without, it is the harmonic climatology. Either way the *reference* is the guess before any correction.
+Without, it is the harmonic climatology plus the share of that mean which lasted in training. Either way the
+*reference* is the guess before any correction.
 """
 
 import hashlib
@@ -13,6 +14,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from stationcast import scratch
 from stationcast.dataset.replay import ALWAYS, Batch, Replay
 from stationcast.dataset.sites import Sites
 from stationcast.geography import nearest_stations
@@ -37,6 +39,7 @@ class Anchor:
     guided: np.ndarray  # [V]: whether the reference is the NWP
     usual_error: np.ndarray  # [24, N, V] in training, by hour of day; NaN for a station without any
     scale: np.ndarray  # [V]: the deviation of the departures
+    lasting: np.ndarray  # [V]: the share of a recent anomaly that is added to the climatology
 
     @classmethod
     def fit(cls, training: Training) -> "Anchor":
@@ -49,7 +52,10 @@ class Anchor:
         climate = Climate.fit(replay, training.hours)
         guided = np.array(task.guided or [False] * len(task.variables))
         total = np.zeros((24, len(replay.sites), len(task.variables)))
-        anchor, count = cls(climate, guided, total, climate.deviation), np.zeros_like(total)
+        anchor, count = (
+            cls(climate, guided, total, climate.deviation, np.zeros_like(climate.mean)),
+            np.zeros_like(total),
+        )
         for hours in _in_blocks(training.hours, len(replay.sites)):
             errors = replay.verifying.accepted(hours) - anchor.past_reference(hours, replay)
             for first in range(min(24, len(hours))):
@@ -57,11 +63,15 @@ class Anchor:
                 count[hours[first] % 24] += (~np.isnan(errors[first::24])).sum(axis=0)
         level = masked.ratio(total.sum(axis=0), count.sum(axis=0))
         anchor = replace(anchor, usual_error=((total + 3 * level) / (count + 3)).astype(np.float32))
-        issues = thin(training.issues, max(8, 8000 // len(replay.sites)))
+        issues = thin(training.issues, max(40, 16_000 // len(replay.sites)))
         if not len(issues):
             return anchor
-        departures = [replay.truth(batch.issue) - anchor.at(batch).value for batch in replay.batches(issues)]
-        return replace(anchor, scale=masked.deviation(np.concatenate(departures), (0, 1, 2)))
+        views = (anchor.at(batch) for batch in replay.batches(issues))
+        pairs = [(replay.truth(view.batch.issue) - view.reference, view.bias) for view in views]
+        errors, bias = (np.concatenate(part).reshape(-1, len(guided)) for part in zip(*pairs, strict=True))
+        slope = masked.ratio(masked.mean(errors * bias, 0), masked.mean(bias**2 + 0 * errors, 0))
+        lasting = np.where(guided, 1, np.clip(masked.fill(slope), 0, 1)).astype(np.float32)
+        return replace(anchor, scale=masked.deviation(errors - lasting * bias, 0), lasting=lasting)
 
     def at(self, batch: Batch) -> "Anchored":
         return batch.remember(self, lambda: Anchored(self, batch.detached()))
@@ -122,20 +132,22 @@ class Anchor:
     def _memory(self, replay: Replay) -> np.ndarray:
         shape = (3, len(replay.sites), len(self.guided))
         days = -(-(replay.end - replay.start) // 24)
-        memory = np.empty((days, 24, *shape), dtype=np.float32)
-        window, sums = np.zeros((MEMORY_DAYS - 1, 24, *shape)), np.zeros((24, *shape))
+        memory = scratch.empty((days, 24, *shape), np.float32)
+        window, sums = np.zeros((MEMORY_DAYS - 1, 24, *shape), np.float32), np.zeros((24, *shape))
         for day in range(days):
-            memory[day] = np.where(sums[:, :1] > 1e-6, sums, 0)
+            np.multiply(sums, sums[:, :1] > 1e-6, out=memory[day], casting="same_kind")
             hours = replay.start + 24 * day + np.arange(24)
             reference = self.past_reference(hours, replay)
             terms = _terms(replay.observed.after(hours, 24) - reference, reference)
-            sums = DECAY * (sums + terms) - DECAY**MEMORY_DAYS * window[day % len(window)]
+            sums += terms
+            sums *= DECAY
+            sums -= np.multiply(window[day % len(window)], DECAY**MEMORY_DAYS, dtype=float)
             window[day % len(window)] = terms
         return memory.reshape(days * 24, *shape)
 
     def save(self, folder: Path) -> None:
         self.climate.save(folder)
-        arrays = {"guided": self.guided, "usual_error": self.usual_error, "scale": self.scale}
+        arrays = {name: getattr(self, name) for name in ("guided", "usual_error", "scale", "lasting")}
         save_arrays(folder / "anchor.safetensors", arrays)
 
     @classmethod
@@ -185,8 +197,8 @@ class Anchored:
         self.bias = self.ahead((day[:, :, 1] + expected[:, -24:]) / (day[:, :, 0] + HOUR_PRIOR))
         self.recent_reference = masked.ratio(day[:, :, 2], day[:, :, 0])  # [B, 24, N, V]
         self.has_record = replay.remember((anchor, "known"), lambda: anchor.climate.knows(batch.sites))
-        # A climatology needs no correction, unless it is borrowed from another station.
-        self.corrected = anchor.guided | ~self.has_record
+        # A climatology borrowed from another station needs correcting in full.
+        self.corrected = np.where(anchor.guided | ~self.has_record, np.float32(1), anchor.lasting)
 
     def ahead(self, past: np.ndarray) -> np.ndarray:
         """Repeat the last day of a past array over the horizon, so that hours of the day line up."""

@@ -84,3 +84,9 @@ class DecayingBias(Baseline):
     @property
     def parameters(self) -> int:
         return int(np.isfinite(self.anchor.usual_error[..., self.anchor.guided]).sum())
+
+
+class AnchorAlone(DecayingBias):
+    """What anchored models start from: decaying-bias, or without NWP the climatology and a recent anomaly."""
+
+    needs_nwp = False

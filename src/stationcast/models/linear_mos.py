@@ -12,7 +12,7 @@ from stationcast.models.baselines import Baseline
 from stationcast.models.storage import load_arrays, save_arrays
 from stationcast.training.data import Training, thin
 
-PRIOR_CASES = 100  # a station is drawn to the network's coefficients with this weight
+PRIOR_HOURS = 5  # a station is drawn to the network's coefficients with this weight
 
 
 class LinearMos(Baseline):
@@ -34,7 +34,8 @@ class LinearMos(Baseline):
             design = self._design(anchored).astype(float)
             gram = gram + np.einsum("bhnv,bhnp,bhnq->nvpq", ~np.isnan(error), design, design, optimize=True)
             moment = moment + np.einsum("bhnv,bhnp->nvp", masked.fill(error), design)[..., None]
-        prior = PRIOR_CASES * np.eye(gram.shape[-1])
+        # Each hour comes up once for every lead.
+        prior = PRIOR_HOURS * self.task.horizon * np.eye(gram.shape[-1])
         common = np.linalg.solve(gram.sum(axis=0) + prior, moment.sum(axis=0))
         own = np.linalg.solve(gram + prior, moment + prior @ common)
         self.coefficients = np.concatenate([own, common[None]])[..., 0].astype(np.float32)

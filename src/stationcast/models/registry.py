@@ -15,6 +15,7 @@ MODELS = {
     "climatology": "baselines:Climatology",
     "mean-bias": "baselines:MeanBias",
     "decaying-bias": "baselines:DecayingBias",
+    "anchor": "baselines:AnchorAlone",
     "linear-mos": "linear_mos:LinearMos",
     "ridge": "ridge:Ridge",
     "boosting": "boosting:Boosting",

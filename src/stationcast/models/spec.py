@@ -28,6 +28,8 @@ class Spec:
         name, *settings = _split(base)
         model = model_class(name.lower())
         given = _read_settings(name, model.Options, settings)
+        if given.get("cells") == 0:
+            raise StationcastError(f"{name}'s option cells must be above zero.")
         if network := getattr(model, "network_class", None):
             defaults = dict(network_defaults or {})
             paper = network.paper_size if (defaults | given).get("size") == "paper" else {}
