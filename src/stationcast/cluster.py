@@ -117,8 +117,8 @@ def _start(workers: int, stack: ExitStack) -> "Client":
 
     _hush_dask(stack)
     limits = dict.fromkeys(_THREAD_LIMITS, str(threads_each(workers)))
-    # Dask passes these on by setting them in this process.
-    stack.callback(_restore_environment, {name: os.environ.get(name) for name in (*limits, "PYTHONHASHSEED")})
+    # Dask passes these on by setting them in this process, and would leave them set.
+    stack.enter_context(_environment({}, also_restore=(*limits, "PYTHONHASHSEED")))
     settings = {
         "distributed.nanny.pre-spawn-environ": limits,
         "distributed.scheduler.worker-ttl": None,  # a long call into a library is no sign of death
@@ -184,12 +184,18 @@ def _hush_dask(stack: ExitStack) -> None:
         logger.setLevel(logging.CRITICAL + 1)
 
 
-def _restore_environment(values: dict[str, str | None]) -> None:
-    for name, value in values.items():
-        if value is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = value
+@contextmanager
+def _environment(values: dict[str, str], also_restore: Iterable[str] = ()) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in (*values, *also_restore)}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
 
 
 @contextmanager
@@ -200,7 +206,9 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
         return
     from multiprocessing import resource_tracker
 
-    resource_tracker.ensure_running()  # now, because starting it unblocks the signal
+    # Now, because starting it unblocks the signal. Silent, or it lists what stopped workers leave.
+    with _environment({"PYTHONWARNINGS": "ignore"}):
+        resource_tracker.ensure_running()
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield

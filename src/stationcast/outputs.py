@@ -132,6 +132,8 @@ def _staging(target: Path) -> Iterator[Path]:
         with reporting_failure(target), FileLock(staging / _LOCK):
             (staging / _NEW).mkdir()
             yield staging
+    except WriteError as error:  # of a file inside the draft, whose path means nothing to the user
+        raise WriteError(str(error).replace(str(staging / _NEW), str(target))) from error
     finally:
         _dismantle(staging, target)
 

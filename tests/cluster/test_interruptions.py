@@ -119,6 +119,7 @@ def test_a_full_disk_gets_a_sentence(again, tmp_path, name, file_size):
     *remarks, last = said.splitlines()
     assert code == 2
     assert last.startswith("Error: Cannot write") and last.endswith("Free some space and run again.")
+    assert ".partial" not in last
     assert not any("Traceback" in line or "Error" in line for line in remarks)
 
 
