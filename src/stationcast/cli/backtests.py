@@ -21,7 +21,7 @@ from stationcast.cli.reading import Columns, DayFirst, SkipBadFiles, TimeZone, U
 if TYPE_CHECKING:
     import pandas as pd
 
-    from stationcast.verify.results import Results
+    from stationcast.verification.results import Results
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the tables and the report.")]
 Protocol = Annotated[

@@ -9,8 +9,8 @@ import pandas as pd
 from stationcast.report import plots
 from stationcast.report.parts import Json, Key
 from stationcast.report.wording import SCORES
-from stationcast.verify.results import ALL, Results
-from stationcast.verify.verdict import REFERENCE_NAMES
+from stationcast.verification.results import ALL, Results
+from stationcast.verification.verdict import REFERENCE_NAMES
 
 LEADERS_IN_A_CROWD = 5
 OTHERS = Key("other models", plots.FAINT)

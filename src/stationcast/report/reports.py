@@ -24,7 +24,7 @@ from stationcast.report.survey import WHOLE, Survey
 from stationcast.report.tables import Table, share
 from stationcast.report.wording import SIMULATED, day, plural, words
 from stationcast.variables import TARGETS, UNITS
-from stationcast.verify.results import CONFIDENCE, Provenance, Results
+from stationcast.verification.results import CONFIDENCE, Provenance, Results
 
 REPORT, DATA_REPORT = "report", "data report"
 

@@ -16,7 +16,7 @@ from stationcast.quality.assessment import TIERS
 from stationcast.quality.gaps import Origin
 from stationcast.quality.verdicts import Verdict
 from stationcast.variables import LIMITS, OBSERVED, TARGETS
-from stationcast.verify.results import Period
+from stationcast.verification.results import Period
 
 MEASURED, RAW = "observed", "raw_nwp"
 WHOLE = "whole"

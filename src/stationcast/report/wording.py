@@ -3,7 +3,7 @@
 import pandas as pd
 
 from stationcast.variables import UNITS
-from stationcast.verify.results import ALL
+from stationcast.verification.results import ALL
 
 SCORES = {
     "mae": "MAE",

@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 import xarray as xr
 
+from stationcast import scratch
 from stationcast.dataset.clock import describe
 from stationcast.dataset.replay import ALWAYS, Replay, Task
 from stationcast.dataset.splits import Split, check_horizon, issue_times
@@ -27,7 +28,7 @@ from stationcast.studies.options import (
 )
 from stationcast.studies.protocols import Protocol, find_protocol
 from stationcast.training.data import Training
-from stationcast.verify.cases import Scope, Yardsticks
+from stationcast.verification.cases import Scope, Yardsticks
 
 LONGEST_WITHHELD = 24
 
@@ -131,8 +132,9 @@ class Backtest:
         check_horizon(replay, split)
         held_out = np.empty(0, dtype=int)
         if (wanted := given.get("hold_out_stations")) is not None:
-            measured = ~np.isnan(replay.verifying.measured[split.test_from - replay.start :])
-            held_out = choose_stations(wanted, replay.sites.ids, np.flatnonzero(measured.any(axis=(0, 2))))
+            tested = replay.verifying.measured[split.test_from - replay.start :]
+            measured = scratch.by_blocks(lambda values: ~np.isnan(values).all(axis=2), tested)
+            held_out = choose_stations(wanted, replay.sites.ids, np.flatnonzero(measured.any(axis=0)))
         yardsticks = Yardsticks.of(_without(replay, held_out), split.start, split.validation_from)
         issues = _issues(replay, settings, split.test_from, split.end, "test")
         test = Scope.of(replay, issues, yardsticks, held_out if len(held_out) else None)

@@ -13,15 +13,13 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from stationcast import outputs
+from stationcast import outputs, scratch
 from stationcast.errors import StationcastError
 from stationcast.models.forecaster import Forecaster
 from stationcast.models.storage import load_json, save_json
-from stationcast.verify.sums import Tally
+from stationcast.verification.sums import Tally
 
 Costs = dict[str, Any]
-
-_ROWS_AT_ONCE = 256
 
 
 def fingerprint(*parts: object) -> str:
@@ -35,7 +33,7 @@ def fingerprint(*parts: object) -> str:
 def _bytes_of(value: object) -> Iterator[bytes]:
     if isinstance(value, np.ndarray):
         yield f"{value.dtype}{value.shape}".encode()
-        yield from (value[row : row + _ROWS_AT_ONCE].tobytes() for row in range(0, len(value), _ROWS_AT_ONCE))
+        yield from (value[rows].tobytes() for rows in scratch.blocks(value.shape))
     elif is_dataclass(value):
         yield from _bytes_of([(part.name, getattr(value, part.name)) for part in fields(value)])
     elif isinstance(value, tuple | list):

@@ -10,8 +10,8 @@ import pandas as pd
 from stationcast.models.registry import model_class
 from stationcast.studies.backtest import Backtest, Entry
 from stationcast.studies.runs import Run, Runner, Trial
-from stationcast.verify.cases import Scope
-from stationcast.verify.comparison import Comparison, Method
+from stationcast.verification.cases import Scope
+from stationcast.verification.comparison import Comparison, Method
 
 UNOBSERVED = " (no observations)"
 TIMINGS = (

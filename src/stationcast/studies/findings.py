@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from stationcast.studies.kinds import Variant
-from stationcast.verify.comparison import Comparison, Method, spread_over_seeds
-from stationcast.verify.standings import estimate
-from stationcast.verify.sums import divide, mean_of_known
+from stationcast.verification.comparison import Comparison, Method, spread_over_seeds
+from stationcast.verification.standings import estimate
+from stationcast.verification.sums import divide, mean_of_known
 
 COSTS = ["parameters", "fit_seconds", "adapter_seconds", "epoch_seconds"]
 

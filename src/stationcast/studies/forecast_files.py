@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from stationcast.variables import TARGETS, UNITS
-from stationcast.verify.cases import Scope
+from stationcast.verification.cases import Scope
 
 LONGEST_NAME = 120
 

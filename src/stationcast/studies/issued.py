@@ -15,9 +15,9 @@ from stationcast.readers.tables.forecasts import LEAD, RUN
 from stationcast.studies.forecast_files import parse_quantile_name
 from stationcast.training.data import Training
 from stationcast.variables import TARGETS
-from stationcast.verify.cases import Scope, Yardsticks
-from stationcast.verify.comparison import Comparison, Method
-from stationcast.verify.sums import Scorer
+from stationcast.verification.cases import Scope, Yardsticks
+from stationcast.verification.comparison import Comparison, Method
+from stationcast.verification.sums import Scorer
 
 HISTORY = 24
 

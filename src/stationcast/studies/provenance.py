@@ -10,7 +10,7 @@ from stationcast import __version__
 from stationcast.dataset.clock import to_times
 from stationcast.quality.gaps import Origin
 from stationcast.studies.backtest import Backtest
-from stationcast.verify.results import Period, Provenance
+from stationcast.verification.results import Period, Provenance
 
 LIBRARIES = ("numpy", "pandas", "xarray", "scipy", "torch", "lightgbm")
 SIMULATED = "The data is simulated, so these scores are no evidence of skill on real weather."

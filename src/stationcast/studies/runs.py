@@ -21,8 +21,8 @@ from stationcast.studies.backtest import Backtest, Entry
 from stationcast.studies.cache import Costs, Shelf, fingerprint
 from stationcast.studies.forecast_files import ForecastFile
 from stationcast.studies.meter import Meter
-from stationcast.verify.cases import Scope
-from stationcast.verify.sums import Scorer, Tally
+from stationcast.verification.cases import Scope
+from stationcast.verification.sums import Scorer, Tally
 
 
 @dataclass(frozen=True, eq=False)

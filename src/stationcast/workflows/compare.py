@@ -15,8 +15,8 @@ from stationcast.studies.backtest import Backtest, Entry, Settings
 from stationcast.studies.contest import Contest
 from stationcast.studies.options import BacktestOptions, Several, items
 from stationcast.studies.provenance import provenance_of
-from stationcast.verify.results import Results
-from stationcast.verify.verdict import conclude
+from stationcast.verification.results import Results
+from stationcast.verification.verdict import conclude
 from stationcast.workflows.results_out import Out, dataset_name, work_folder, write_results
 
 DEFAULT_MODELS = ("raw", "persistence", "climatology", "mean-bias", "decaying-bias", "ridge", "auto")

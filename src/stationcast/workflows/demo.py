@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from stationcast.progress import log
-from stationcast.verify.results import Results
+from stationcast.verification.results import Results
 from stationcast.workflows.compare import compare
 from stationcast.workflows.forecast import forecast
 from stationcast.workflows.prepare import prepare

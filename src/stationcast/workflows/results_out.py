@@ -17,7 +17,7 @@ from stationcast.report.page import write_page
 from stationcast.report.reports import results_report
 from stationcast.studies.forecast_files import file_names
 from stationcast.studies.options import BacktestOptions
-from stationcast.verify.results import Results
+from stationcast.verification.results import Results
 from stationcast.workflows.tables_out import write_table
 
 KIND = "results folder"

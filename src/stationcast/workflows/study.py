@@ -14,8 +14,8 @@ from stationcast.studies.findings import study_table
 from stationcast.studies.kinds import find_kind
 from stationcast.studies.options import BacktestOptions, Several, items
 from stationcast.studies.provenance import provenance_of
-from stationcast.verify.results import Results
-from stationcast.verify.verdict import conclude
+from stationcast.verification.results import Results
+from stationcast.verification.verdict import conclude
 from stationcast.workflows.results_out import Out, dataset_name, work_folder, write_results
 
 

@@ -10,8 +10,8 @@ from stationcast.readers.gathering import Inputs, listed, name_of
 from stationcast.readers.source import ReadOptions
 from stationcast.studies.issued import compare_issued
 from stationcast.studies.provenance import SIMULATED, period, versions
-from stationcast.verify.results import Provenance, Results
-from stationcast.verify.verdict import REFERENCE_NAMES, conclude
+from stationcast.verification.results import Provenance, Results
+from stationcast.verification.verdict import REFERENCE_NAMES, conclude
 from stationcast.workflows.issued_files import arrange, read_issued
 from stationcast.workflows.prepare import prepare
 from stationcast.workflows.results_out import Out, check_out, write_results

@@ -10,7 +10,7 @@ from stationcast.report.survey import MEASURED, RAW, TESTS, WHOLE, Survey
 from stationcast.report.tables import Column, Table, fixed, share, whole
 from stationcast.report.wording import with_unit, words
 from stationcast.variables import TARGETS, UNITS
-from stationcast.verify.results import Period
+from stationcast.verification.results import Period
 
 SOURCES = {MEASURED: Key("Observed", plots.BLUE), RAW: Key("Raw NWP", plots.ORANGE)}
 VARIABLE = Column("variable", "Variable", words)

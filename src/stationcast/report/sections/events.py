@@ -8,7 +8,7 @@ from stationcast.report.parts import Chart, Section, View, Views
 from stationcast.report.sections.ranking import MODEL
 from stationcast.report.tables import Column, Table, decimals_for, percent
 from stationcast.report.wording import score_title, with_unit, words
-from stationcast.verify.cases import WIND
+from stationcast.verification.cases import WIND
 
 DEFINITIONS = {
     "high_wind": "observed speed above {:.1f} m/s",

@@ -7,7 +7,7 @@ from stationcast.report.lineup import Lineup
 from stationcast.report.parts import Chart, Json, Key, Panel, Section, View, Views
 from stationcast.report.wording import moment, words
 from stationcast.variables import UNITS
-from stationcast.verify.examples import RULE
+from stationcast.verification.examples import RULE
 
 MEASURED = Key("Observed", plots.INK, "dot")
 RAW = Key("Raw NWP", plots.GREY, "dashed")

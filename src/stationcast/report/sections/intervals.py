@@ -6,7 +6,7 @@ from stationcast.report.parts import Block, Chart, Panel, Section, View, Views
 from stationcast.report.sections.ranking import BY_VARIABLE, MODEL, estimate, estimates
 from stationcast.report.tables import Column, Table, share
 from stationcast.report.wording import words
-from stationcast.verify.results import ALL
+from stationcast.verification.results import ALL
 
 MOST_ROWS_AT_ONCE = 12
 CASES = {ALL: "All hours", "high_wind": "High wind"}

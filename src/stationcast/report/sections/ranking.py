@@ -7,7 +7,7 @@ from stationcast.report.lineup import Lineup
 from stationcast.report.parts import Block, Chart, Section, View, Views
 from stationcast.report.tables import Column, Table, decimals_for, fixed, p_value, percent
 from stationcast.report.wording import SCORES, plural, score_title, with_unit, words
-from stationcast.verify.results import ALL, CONFIDENCE
+from stationcast.verification.results import ALL, CONFIDENCE
 
 MODEL = Column("model", "Model")
 BY_VARIABLE = Column("variable", "Variable", with_unit)

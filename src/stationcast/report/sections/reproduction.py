@@ -5,7 +5,7 @@ import pandas as pd
 from stationcast.report.parts import Block, Code, Section
 from stationcast.report.tables import Column, Table, fixed
 from stationcast.report.wording import moment, words
-from stationcast.verify.results import Provenance
+from stationcast.verification.results import Provenance
 
 HOUR = pd.Timedelta(hours=1)
 

@@ -8,7 +8,7 @@ from stationcast.report.lineup import Lineup
 from stationcast.report.parts import Chart, Json, Panel, Section, View, Views
 from stationcast.report.tables import Column, Table, percent, whole
 from stationcast.report.wording import plural, words
-from stationcast.verify.results import ALL
+from stationcast.verification.results import ALL
 
 MOST_NAMED = 12
 MOST_LABELLED = 20

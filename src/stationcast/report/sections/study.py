@@ -10,7 +10,7 @@ from stationcast.report.parts import Block, Chart, Key, Panel, Section, View, Vi
 from stationcast.report.sections.ranking import estimate, uncertainty
 from stationcast.report.tables import Column, Table, fixed, whole
 from stationcast.report.wording import words
-from stationcast.verify.results import ALL
+from stationcast.verification.results import ALL
 
 QUESTIONS = {
     "ablation": "Which parts of the model matter?",

@@ -5,11 +5,11 @@ import pandas as pd
 
 from stationcast.errors import StationcastError
 from stationcast.variables import UNITS
-from stationcast.verify import standings
-from stationcast.verify.breakdowns import breakdowns, reliability_table, score_table
-from stationcast.verify.comparison import Comparison, Method
-from stationcast.verify.examples import example_table
-from stationcast.verify.results import ALL, CONFIDENCE, Provenance, Results, Verdict
+from stationcast.verification import standings
+from stationcast.verification.breakdowns import breakdowns, reliability_table, score_table
+from stationcast.verification.comparison import Comparison, Method
+from stationcast.verification.examples import example_table
+from stationcast.verification.results import ALL, CONFIDENCE, Provenance, Results, Verdict
 
 REFERENCE_NAMES = {"raw": "raw NWP", "persistence": "persistence"}
 HEADLINE_NAMES = {"nmae": "mean absolute error", "standardised_mse": "standardised mean squared error"}

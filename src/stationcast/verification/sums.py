@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stationcast.verify.cases import EVENTS, Cases, Scope
-from stationcast.verify.examples import ExamplePicker
+from stationcast.verification.cases import EVENTS, Cases, Scope
+from stationcast.verification.examples import ExamplePicker
 
 POINT_TERMS = ("count", "error", "absolute", "squared", "observed", "observed_squared", "product")
 QUANTILE_TERMS = ("quantile_count", "pinball", "crps", "covered", "width")

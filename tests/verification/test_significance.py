@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import signal, stats
 from statsmodels.stats.multitest import multipletests
 
-from stationcast.verify.significance import Bootstrap, holm, paired_t
+from stationcast.verification.significance import Bootstrap, holm, paired_t
 
 
 def daily_errors(days, correlation, repeats=1000):

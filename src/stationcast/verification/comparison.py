@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from stationcast.verify.cases import Scope
-from stationcast.verify.significance import Bootstrap
-from stationcast.verify.sums import POINT_SCORES, QUANTILE_SCORES, Tally, divide, scores_from
+from stationcast.verification.cases import Scope
+from stationcast.verification.significance import Bootstrap
+from stationcast.verification.sums import POINT_SCORES, QUANTILE_SCORES, Tally, divide, scores_from
 
 Scores = dict[str, np.ndarray]
 

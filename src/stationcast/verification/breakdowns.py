@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
-from stationcast.verify.cases import EVENTS
-from stationcast.verify.comparison import Comparison, Scores
-from stationcast.verify.results import ALL
-from stationcast.verify.sums import TERMS, Tally, divide
+from stationcast.verification.cases import EVENTS
+from stationcast.verification.comparison import Comparison, Scores
+from stationcast.verification.results import ALL
+from stationcast.verification.sums import TERMS, Tally, divide
 
 
 def joined(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:

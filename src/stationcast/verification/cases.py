@@ -32,12 +32,10 @@ class Yardsticks:
     @classmethod
     def of(cls, replay: Replay, start: int, end: int) -> Self:
         """From what was measured in the hours from `start` to before `end`."""
-        hours = slice(start - replay.start, end - replay.start)
-        measured, rejected = replay.verifying.measured[hours], replay.verifying.rejected_after[hours]
         moments = np.full((2, len(replay.task.variables)), np.nan)
         thresholds = np.full(len(EVENTS), np.nan)
         for position, name in enumerate(replay.task.variables):
-            series = np.where(rejected[..., position] < 0, measured[..., position], np.nan)
+            series = replay.verifying.accepted_series(start, end, position)
             if len(values := series[~np.isnan(series)]):
                 moments[:, position] = values.mean(dtype=float), values.std(dtype=float)
             if name == WIND:

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from stationcast.verify.results import CONFIDENCE
-from stationcast.verify.sums import divide
+from stationcast.verification.results import CONFIDENCE
+from stationcast.verification.sums import divide
 
 RESAMPLES = 1000
 FEWEST_DAYS = 6

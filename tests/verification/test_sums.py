@@ -9,9 +9,9 @@ from scipy import stats
 from scores import continuous
 from scores.continuous.correlation import pearsonr
 
-from stationcast.verify.cases import Cases, Scope, Yardsticks
-from stationcast.verify.examples import example_table
-from stationcast.verify.sums import TERMS, Scorer, scores_from
+from stationcast.verification.cases import Cases, Scope, Yardsticks
+from stationcast.verification.examples import example_table
+from stationcast.verification.sums import TERMS, Scorer, scores_from
 from tests.synthetic import START, make_replay, make_sites
 
 LEVELS = (0.1, 0.5, 0.9)

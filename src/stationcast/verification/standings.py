@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from stationcast.verify.breakdowns import joined
-from stationcast.verify.comparison import Comparison, Method, spread_over_seeds
-from stationcast.verify.results import ALL
-from stationcast.verify.significance import holm, paired_t
-from stationcast.verify.sums import UNITLESS, divide
+from stationcast.verification.breakdowns import joined
+from stationcast.verification.comparison import Comparison, Method, spread_over_seeds
+from stationcast.verification.results import ALL
+from stationcast.verification.significance import holm, paired_t
+from stationcast.verification.sums import UNITLESS, divide
 
 _RANGES = {"bias": (-np.inf, np.inf), "pcc": (-1, 1), "coverage": (0, 1)}  # the others are not negative
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from stationcast.dataset.clock import to_times
-from stationcast.verify.cases import Cases, Scope
+from stationcast.verification.cases import Cases, Scope
 
 SAMPLE = 255
 KINDS = ("typical", "best", "worst")
