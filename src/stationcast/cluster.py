@@ -81,7 +81,7 @@ class Cluster:
         ahead = JOBS_AHEAD * max(1, len(client.nthreads())) if large_results else float("inf")
         # A task rather than scattered data, which would be lost with its worker. As bytes, so that the
         # scheduler need not import what they hold.
-        bench = client.submit(_Workbench, pickle.dumps(start), pure=False)
+        bench: Future = client.submit(_Workbench, pickle.dumps(start), pure=False)
         waiting: deque[Future] = deque()
         try:
             for order, job in enumerate(jobs):
@@ -119,7 +119,7 @@ def _start(workers: int, stack: ExitStack) -> "Client":
     limits = dict.fromkeys(_THREAD_LIMITS, str(threads_each(workers)))
     # Dask passes these on by setting them in this process, and would leave them set.
     stack.enter_context(_environment({}, also_restore=(*limits, "PYTHONHASHSEED")))
-    settings = {
+    settings: dict[str, Any] = {
         "distributed.nanny.pre-spawn-environ": limits,
         "distributed.scheduler.worker-ttl": None,  # a long call into a library is no sign of death
         "distributed.worker.profile.enabled": False,
