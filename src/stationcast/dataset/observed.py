@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 import xarray as xr
 
+from stationcast import scratch
 from stationcast.dataset.clock import to_hours
+from stationcast.dataset.store import CHUNKS
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +27,11 @@ class Observed:
         """With `filled`, the cleaned and gap-filled series count as known at once, which no replay allows."""
 
         def stack(suffix: str) -> np.ndarray:
-            return np.stack([dataset[name + suffix].to_numpy() for name in variables], axis=-1)
+            series = [dataset[name + suffix].variable for name in variables]
+            values = scratch.empty((*series[0].shape, len(series)), series[0].dtype)
+            for hours in scratch.blocks(values.shape, CHUNKS["time"]):
+                np.stack([each[hours].to_numpy() for each in series], axis=-1, out=values[hours])
+            return values
 
         start = int(to_hours(dataset["time"].to_numpy()[0]))
         if filled:
@@ -55,14 +62,26 @@ class Observed:
         """The measured values that no test ever rejected."""
         return self.after(hours, np.iinfo(np.int16).max)
 
+    def accepted_series(self, start: int, end: int, variable: int) -> np.ndarray:
+        """`accepted` for one variable over a whole period, `[T, N]`."""
+        part = np.s_[start - self.start : end - self.start, :, variable]
+        return scratch.by_blocks(
+            lambda values, delay: np.where(delay < 0, values, np.nan),
+            self.measured[part],
+            self.rejected_after[part],
+        )
+
     def before(self, end: int) -> Self:
         """The archive as it stood in the hour before `end`."""
         count = int(np.clip(end - self.start, 1, len(self.measured)))
         if end > self.end:
             return self
-        delay = self.rejected_after[:count]
         age = np.minimum(np.arange(count - 1, -1, -1), np.iinfo(np.int16).max).astype(np.int16)
-        delay = np.where(delay > age[:, None, None], np.int16(-1), delay)
+        delay = scratch.by_blocks(
+            lambda delay, age: np.where(delay > age, np.int16(-1), delay),
+            self.rejected_after[:count],
+            age[:, None, None],
+        )
         # Reports for the last hour may still be on their way, so only those that were on time stand.
         delay[-1] = np.where(self.measured[count - 1] == self.on_time[count - 1], -1, 0)
         return replace(
@@ -71,9 +90,11 @@ class Observed:
 
     def select(self, stations: np.ndarray) -> Self:
         arrays = (self.measured, self.rejected_after, self.on_time)
-        return type(self)(self.start, *(np.take(array, stations, axis=1) for array in arrays))
+        take = partial(np.take, indices=stations, axis=1)
+        return type(self)(self.start, *(scratch.by_blocks(take, array) for array in arrays))
 
     def _rows(self, array: np.ndarray, hours: np.ndarray) -> np.ndarray:
+        scratch.trim()
         values = np.take(array, hours - self.start, axis=0, mode="clip")
         values[(hours < self.start) | (hours >= self.end)] = np.nan
         return values

@@ -1,18 +1,23 @@
 """What a dataset was made from, kept inside it so that new files can be added without the old ones."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import xarray as xr
 
+from stationcast import scratch
 from stationcast.dataset.store import SOURCES, damaged, write_part
 from stationcast.errors import StationcastError
 from stationcast.quality.alignment import AGREEMENT
+from stationcast.readers.piles import join_reports, select_reports
 
 TABLES = ("reports", "described", "listed", "oscar")
 
@@ -69,18 +74,18 @@ class Sources:
             self.described = joined.groupby("station", as_index=False).last()
         if reports is None:
             return
+        reports = with_values(reports)
         if self.reports is not None:
-            if replace:
-                self.reports = _without(self.reports, reports)
-            reports = pd.concat([self.reports, reports], ignore_index=True)
-        self.reports = compact(reports)
+            old = _without(self.reports, reports) if replace else [self.reports]
+            reports = join_reports(chain(old, [reports]))
+        self.reports = reports
 
     def save(self, store: Path) -> None:
         folder = store / SOURCES
         folder.mkdir()
         for name in TABLES:
             if (table := getattr(self, name)) is not None:
-                table.to_parquet(folder / f"{name}.parquet", index=False, compression="zstd")
+                _write_table(table, folder / f"{name}.parquet")
         if self.reanalysis is not None:
             write_part(self.reanalysis.drop_attrs(), folder / "reanalysis")
         record = {
@@ -100,7 +105,8 @@ class Sources:
             sources = cls(settings=record["settings"])
             sources.ledgers = {option: Ledger(*entries) for option, entries in record["ledgers"].items()}
             for name in set(TABLES) & set(record["tables"]):
-                setattr(sources, name, pd.read_parquet(folder / f"{name}.parquet"))
+                read = _read_reports if name == "reports" else pd.read_parquet
+                setattr(sources, name, read(folder / f"{name}.parquet"))
             if (folder / "reanalysis").exists():
                 sources.reanalysis = xr.open_zarr(
                     folder / "reanalysis", chunks=None, consolidated=False
@@ -110,21 +116,52 @@ class Sources:
         return sources
 
 
-def compact(reports: pd.DataFrame) -> pd.DataFrame:
-    """The rows that hold a value, in the smallest types that serve."""
-    variables = [name for name in AGREEMENT if name in reports]
-    with np.errstate(over="ignore"):  # absurd values become infinite, and fail the range test
-        table = reports[["time", "station", *variables]].astype(
-            {"station": "category"} | dict.fromkeys(variables, np.float32)
-        )
-    useful = table[variables].notna().any(axis=1) & table["time"].notna() & table["station"].notna()
-    return table if useful.all() else table[useful]
+def with_values(reports: pd.DataFrame) -> pd.DataFrame:
+    """The rows that hold a value."""
+
+    def is_useful(part: pd.DataFrame) -> pd.Series:
+        present = part.notna()
+        return present.pop("time") & present.pop("station") & present.any(axis=1)
+
+    return select_reports(reports, is_useful)
 
 
-def _without(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
-    moments = pd.MultiIndex.from_frame(old[["station", "time"]])
-    renewed = {
-        name: moments.isin(pd.MultiIndex.from_frame(new.loc[new[name].notna(), ["station", "time"]]))
-        for name in AGREEMENT.keys() & set(old) & set(new)
-    }
-    return old.assign(**{name: old[name].mask(mask) for name, mask in renewed.items()})
+def _without(old: pd.DataFrame, new: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Blocks of `old`, less the values that `new` gives again."""
+    ids = new["station"].cat.categories
+    times = pd.Index(
+        np.unique(np.concatenate([pd.unique(part) for part in scratch.parts(new["time"].to_numpy())]))
+    )
+
+    def moments(part: pd.DataFrame) -> np.ndarray:
+        """A number for each station and time, or -1 if `new` has no such station or time."""
+        station, time = ids.get_indexer(part["station"]), times.get_indexer(part["time"])
+        return np.where((station < 0) | (time < 0), -1, station * len(times) + time)
+
+    renewed = {}
+    for name in AGREEMENT.keys() & set(old) & set(new):
+        pile = scratch.Pile(np.int64)
+        for part in scratch.parts(new):
+            pile.add(moments(part[part[name].notna()]))
+        renewed[name] = pile.finish()
+        renewed[name].sort()
+    for part in scratch.parts(old):
+        wanted = moments(part)
+        masked = {name: part[name].mask(_is_among(wanted, keys)) for name, keys in renewed.items()}
+        yield with_values(part.assign(**masked))
+
+
+def _is_among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    return np.searchsorted(ordered, values, side="right") > np.searchsorted(ordered, values)
+
+
+def _write_table(table: pd.DataFrame, path: Path) -> None:
+    schema = pa.Schema.from_pandas(next(scratch.parts(table)), preserve_index=False)
+    with pq.ParquetWriter(path, schema, compression="zstd") as writer:
+        for part in scratch.parts(table):
+            writer.write_table(pa.Table.from_pandas(part, schema, preserve_index=False))
+
+
+def _read_reports(path: Path) -> pd.DataFrame:
+    with pq.ParquetFile(path) as file:
+        return join_reports(batch.to_pandas() for batch in file.iter_batches(scratch.BLOCK_VALUES))

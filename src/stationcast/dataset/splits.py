@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from stationcast import scratch
 from stationcast.dataset.clock import Time, describe, parse_hour
 from stationcast.dataset.replay import Replay
 from stationcast.errors import StationcastError
@@ -113,7 +114,11 @@ def check_horizon(replay: Replay, split: Split) -> None:
 
 def _measured_hours(replay: Replay) -> np.ndarray:
     verifying = replay.verifying
-    return (~np.isnan(verifying.measured) & (verifying.rejected_after < 0)).any(axis=(1, 2))
+    return scratch.by_blocks(
+        lambda values, delay: (~np.isnan(values) & (delay < 0)).any(axis=(1, 2)),
+        verifying.measured,
+        verifying.rejected_after,
+    )
 
 
 def _complete(replay: Replay, issue: np.ndarray) -> np.ndarray:

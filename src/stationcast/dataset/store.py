@@ -9,7 +9,7 @@ from pathlib import Path
 
 import xarray as xr
 
-from stationcast import outputs
+from stationcast import outputs, scratch
 from stationcast.dataset.preparation import Preparation
 from stationcast.errors import StationcastError
 
@@ -66,6 +66,10 @@ def write_part(part: xr.Dataset, folder: Path) -> None:
     """Add variables to a store. The attributes of the last part written are the store's."""
     from numcodecs import Blosc
 
+    if part.nbytes > scratch.LARGEST_IN_MEMORY and len(part.data_vars) > 1 and not part.coords:
+        for name in scratch.each(part.data_vars):
+            write_part(part[[name]], folder)
+        return
     part = part.drop_encoding()
     encoding = {
         name: {

@@ -22,6 +22,7 @@ DAYS_FOR_ANNUAL_HARMONIC = (330, 550)
 # Each station is drawn towards the network's cycles with the weight of this many hours.
 DAILY_PRIOR_HOURS, ANNUAL_PRIOR_HOURS = 12.0, 100.0
 FOLD_DAYS, MOST_FOLDS = 60, 12
+VALUES_PER_BLOCK = 2_000_000  # station-hours
 LAPSE_RATE = 0.0065  # K per metre
 SCALE_HEIGHT = 8200.0  # metres
 
@@ -145,13 +146,16 @@ def _design(hours: np.ndarray, terms: int) -> np.ndarray:
 def _sums(replay: Replay, hours: np.ndarray, terms: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The normal equations of each series, and each variable's sum of squares."""
     shape = (len(replay.sites), len(replay.task.variables))
-    gram, moment, squares = np.zeros((*shape, terms, terms)), np.zeros((*shape, terms)), np.zeros(shape[1])
-    for block in np.array_split(hours, len(hours) // 2000 + 1):
-        values = replay.verifying.accepted(block).astype(float)
-        design = _design(block, terms).astype(float)
-        gram += np.tensordot(~np.isnan(values) * 1.0, design[:, :, None] * design[:, None, :], (0, 0))
-        moment += np.tensordot(masked.fill(values), design, (0, 0))
-        squares += (masked.fill(values) ** 2).sum(axis=(0, 1))
+    row, column = np.triu_indices(terms)
+    upper, moment, squares = np.zeros((*shape, len(row))), np.zeros((*shape, terms)), np.zeros(shape[1])
+    for block in np.array_split(hours, len(hours) // min(2000, VALUES_PER_BLOCK // shape[0] + 1) + 1):
+        values = replay.verifying.accepted(block)
+        design, known = _design(block, terms).astype(float), masked.fill(values).astype(float)
+        upper += np.tensordot(~np.isnan(values) * 1.0, design[:, row] * design[:, column], (0, 0))
+        moment += np.tensordot(known, design, (0, 0))
+        squares += (known**2).sum(axis=(0, 1))
+    gram = np.empty((*shape, terms, terms))
+    gram[..., row, column] = gram[..., column, row] = upper
     return gram, moment, squares
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from stationcast import scratch
 from stationcast.quality.verdicts import trailing_sum
 
 HOUR = 3600
@@ -56,31 +57,57 @@ class Reports:
     ) -> None:
         self.table, self.stations, self.hours = table, stations, hours
         self._last_hour_complete = last_hour_complete
-        self._span = len(hours) * HOUR
-        ids = pd.Categorical(table["station"])
-        row = stations.get_indexer(ids.categories)[ids.codes]
-        opening = (hours[0] - pd.Timedelta(minutes=30)).to_datetime64()
-        key = -((opening - table["time"].to_numpy()) // np.timedelta64(1, "s"))
-        off_axis = (row < 0) | (key < 0) | (key >= self._span)
-        key += row * self._span
-        key[off_axis] = -1
-        self._order = np.argsort(key, kind="stable").astype(np.min_scalar_type(len(key)))
-        self._key = key[self._order]
-        self._bounds = np.searchsorted(self._key, np.arange(len(stations) + 1) * self._span)
+        self._opening = (hours[0] - pd.Timedelta(minutes=30)).to_datetime64()
+        self._ids = pd.Categorical(table["station"])
+        self._times = table["time"].to_numpy()
+        self._bounds, self._places = self._sort_by_station()
+        self._seconds = self._by_station(scratch.by_blocks(self._seconds_of, self._times))
+
+    def _seconds_of(self, times: np.ndarray) -> np.ndarray:
+        return -((self._opening - times) // np.timedelta64(1, "s"))
+
+    def _sort_by_station(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where each station's rows start, and where each row goes: a counting sort, block by block."""
+        ignored = len(self.stations)
+        position = self.stations.get_indexer(self._ids.categories)
+
+        def station_of(codes: np.ndarray, times: np.ndarray) -> np.ndarray:
+            station, seconds = position[codes], self._seconds_of(times)
+            on_axis = (station >= 0) & (seconds >= 0) & (seconds < len(self.hours) * HOUR)
+            return np.where(on_axis, station, ignored).astype(np.min_scalar_type(ignored))
+
+        stations = scratch.by_blocks(station_of, self._ids.codes, self._times)
+        counts = sum(np.bincount(part, minlength=ignored + 1) for part in scratch.parts(stations))
+        bounds = np.cumsum(counts) - counts
+        free, places = bounds.copy(), scratch.empty(stations.shape, np.min_scalar_type(len(stations)))
+        for rows in scratch.blocks(stations.shape):
+            order, here = (
+                np.argsort(stations[rows], kind="stable"),
+                np.bincount(stations[rows], minlength=len(free)),
+            )
+            free += here
+            places[rows][order] = np.arange(len(order)) + np.repeat(free - np.cumsum(here), here)
+        return bounds, places
+
+    def _by_station(self, column: np.ndarray) -> np.ndarray:
+        ordered = scratch.empty(column.shape, column.dtype)
+        for rows in scratch.blocks(column.shape):
+            ordered[self._places[rows]] = column[rows]
+        return ordered
 
     def align(self, variable: str) -> Aligned:
         shape = (len(self.stations), len(self.hours))
-        aligned = Aligned(np.full(shape, np.nan, np.float32), np.full(shape, np.nan, np.float32))
-        if variable not in self.table:
-            return aligned
-        column = self.table[variable].to_numpy(np.float32, na_value=np.nan)
-        for station in range(len(self.stations)):
+        aligned = Aligned(scratch.empty(shape, np.float32), scratch.empty(shape, np.float32))
+        column = (
+            self._by_station(self.table[variable].to_numpy(np.float32)) if variable in self.table else None
+        )
+        for station in scratch.each(range(len(self.stations))):
+            aligned.measured[station] = aligned.early[station] = np.nan
             rows = slice(self._bounds[station], self._bounds[station + 1])
-            values = column[self._order[rows]]
-            present = ~np.isnan(values)
-            if present.any():
-                seconds = self._key[rows][present] - station * self._span
-                self._align_station(aligned, station, seconds, values[present], variable)
+            if column is not None and (present := ~np.isnan(column[rows])).any():
+                seconds, values = self._seconds[rows][present], column[rows][present]
+                order = np.argsort(seconds, kind="stable")
+                self._align_station(aligned, station, seconds[order], values[order], variable)
         return aligned
 
     def _align_station(

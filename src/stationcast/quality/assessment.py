@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from stationcast import scratch
 from stationcast.quality.cleaning import Cleaned
 from stationcast.quality.verdicts import NEVER
 from stationcast.variables import TARGETS
@@ -25,17 +26,17 @@ class Assessment:
     def add(self, cleaned: Cleaned) -> None:
         if cleaned.name not in TARGETS:
             return
-        measured = ~np.isnan(cleaned.series.measured)
-        accepted = measured & (cleaned.series.rejected_after == NEVER)
-        self._targets_present += accepted
-        self._coverage[f"coverage_{cleaned.name}"] = accepted.mean(axis=1)
-        self._accepted += accepted.sum(axis=1)
-        self._measured += measured.sum(axis=1)
-        for station, count in cleaned.aligned.hours_unused.items():
-            self._unused[station] += count
-        for gaps, row in zip(self._gaps, accepted, strict=True):
-            between = _absences(row)[1:-1]
-            gaps.append(between[between > 0])
+        coverage = self._coverage[f"coverage_{cleaned.name}"] = np.zeros(len(self._stations))
+        for station in scratch.each(range(len(coverage))):
+            measured = ~np.isnan(cleaned.series.measured[station])
+            accepted = measured & (cleaned.series.rejected_after[station] == NEVER)
+            self._targets_present[station] += accepted
+            coverage[station] = np.count_nonzero(accepted) / len(accepted)
+            self._accepted[station] += np.count_nonzero(accepted)
+            self._measured[station] += np.count_nonzero(measured)
+            self._unused[station] += cleaned.aligned.hours_unused.get(station, 0)
+            between = _absences(accepted)[1:-1]
+            self._gaps[station].append(between[between > 0])
 
     def table(self) -> pd.DataFrame:
         """One row per station."""

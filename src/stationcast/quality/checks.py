@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from stationcast import scratch
 from stationcast.quality.alignment import Aligned
 from stationcast.quality.erratic import reject_erratic
 from stationcast.quality.excursions import JUMPS, allowed_change, reject_excursions
@@ -29,12 +30,11 @@ def check(
     temperature: Series | None = None,
 ) -> Series:
     """Test an aligned variable, taking over its arrays. The dew point is held against `temperature`."""
-    if variable == "relative_humidity":
-        for values in (aligned.measured, aligned.early):
-            values[(values > 100) & (values <= HUMIDITY_OVERSHOOT)] = 100
     series, sound = _check_values(aligned, variable, temperature)
-    reported = ~np.isnan(sound)
-    for index in np.flatnonzero(reported.any(axis=1)).tolist():
+    reported = scratch.by_blocks(lambda values: ~np.isnan(values), sound)
+    for index in scratch.each(range(len(sound))):
+        if not reported[index].any():
+            continue
         station, weather = series.station(index), conditions.station(index)
         reject_stuck(station, sound[index], variable, weather)
         if variable.endswith("pressure"):
@@ -50,21 +50,34 @@ def check(
 
 def _check_values(aligned: Aligned, variable: str, temperature: Series | None) -> tuple[Series, np.ndarray]:
     """The tests that need no other hour, and the values that pass them."""
-    measured, on_time = aligned.measured, aligned.early
+    shape = aligned.measured.shape
+    verdict, delay, sound = (scratch.empty(shape, kind) for kind in (np.int8, np.int16, np.float32))
+    series = Series(aligned.measured, aligned.early, verdict, delay)
+    for rows in scratch.blocks(shape):
+        sound[rows] = _check_block(series.station(rows), variable, temperature and temperature.station(rows))
+    for station, hour, _, _ in scratch.each(aligned.conflicts):
+        verdict[station, hour], delay[station, hour], sound[station, hour] = Verdict.CONFLICT, 0, np.nan
+    return series, sound
+
+
+def _check_block(series: Series, variable: str, temperature: Series | None) -> np.ndarray:
+    measured, on_time, verdict = series.measured, series.on_time, series.verdict
+    if variable == "relative_humidity":
+        for values in (measured, on_time):
+            values[(values > 100) & (values <= HUMIDITY_OVERSHOOT)] = 100
     on_time[:] = within_limits(on_time, variable)
     sound = within_limits(measured, variable)
-    verdict = np.where(np.isnan(measured), np.int8(Verdict.NO_REPORT), np.int8(Verdict.PASSED))
+    verdict[:] = np.where(np.isnan(measured), np.int8(Verdict.NO_REPORT), np.int8(Verdict.PASSED))
     if temperature is not None:
         verdict[sound > within_limits(temperature.measured, "air_temperature") + DEW_POINT_EXCESS] = (
             Verdict.DEW_POINT
         )
         on_time[on_time > temperature.on_time + DEW_POINT_EXCESS] = np.nan
     verdict[np.isnan(sound) & ~np.isnan(measured)] = Verdict.RANGE
-    for station, hour, _, _ in aligned.conflicts:
-        verdict[station, hour] = Verdict.CONFLICT
     rejected = verdict >= Verdict.RANGE
+    series.rejected_after[:] = np.where(rejected, np.int16(0), np.int16(NEVER))
     sound[rejected] = np.nan
-    return Series(measured, on_time, verdict, np.where(rejected, np.int16(0), np.int16(NEVER))), sound
+    return sound
 
 
 def _hold_back(series: Series, sound: np.ndarray, variable: str) -> None:

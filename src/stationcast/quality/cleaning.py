@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import convolve1d
 
+from stationcast import scratch
 from stationcast.quality.alignment import Aligned, Reports
 from stationcast.quality.checks import check, within_limits
 from stationcast.quality.derived import add_altimeter, add_humidity, refill_humidity
@@ -67,15 +68,15 @@ def variables_in(reports: pd.DataFrame, stations: pd.DataFrame) -> list[str]:
     """The variables that `stations` report or that can be derived for them."""
 
     def reported(name: str, by: pd.Series) -> bool:
-        return name in reports and bool((reports[name].notna() & by).any())
+        parts = scratch.parts(reports)
+        return name in reports and any(
+            (part[name].notna() & part["station"].isin(by)).any() for part in parts
+        )
 
-    ours = reports["station"].isin(stations["station"])
-    found = {name for name in ORDER if reported(name, ours)}
+    found = {name for name in ORDER if reported(name, stations["station"])}
     if {"air_temperature", "dew_point"} <= found:
         found.add("relative_humidity")
-    if reported(
-        "altimeter_setting", reports["station"].isin(stations["station"][stations["elevation"].notna()])
-    ):
+    if reported("altimeter_setting", stations["station"][stations["elevation"].notna()]):
         found.add("station_pressure")
     return [name for name in ORDER if name in found]
 
@@ -108,12 +109,9 @@ def clean(
         if air and dew:
             refill_humidity(filled, air.filled, dew.filled)
         if name == "wind_speed":
-            calm = filled.values == 0
+            calm = scratch.by_blocks(lambda speed: speed == 0, filled.values)
         if name == "wind_direction" and calm is not None:
-            filled.values[calm] = np.nan
-            filled.origin[calm] = np.where(
-                series.rejected_after[calm] == NEVER, Origin.MISSING, Origin.REJECTED
-            )
+            _drop_calm_directions(filled, series, calm)
 
         cleaned = Cleaned(name, series, filled, aligned)
         needed_later = name in ("air_temperature", "dew_point") and "dew_point" in variables
@@ -122,14 +120,27 @@ def clean(
         del aligned, series, filled, cleaned, air, dew
 
 
+def _drop_calm_directions(filled: Filled, series: Series, calm: np.ndarray) -> None:
+    for rows in scratch.blocks(calm.shape):
+        accepted = series.rejected_after[rows][calm[rows]] == NEVER
+        filled.values[rows][calm[rows]] = np.nan
+        filled.origin[rows][calm[rows]] = np.where(accepted, Origin.MISSING, Origin.REJECTED)
+
+
 def _conditions(reports: Reports) -> Conditions:
-    foggy = reports.align("relative_humidity").measured >= FOG_HUMIDITY
+    foggy = scratch.by_blocks(
+        lambda values: values >= FOG_HUMIDITY, reports.align("relative_humidity").measured
+    )
     if "dew_point" in reports.table:
-        depression = within_limits(reports.align("air_temperature").measured, "air_temperature")
-        depression -= reports.align("dew_point").measured
-        foggy |= np.abs(depression) <= FOG_DEPRESSION
-    wind = within_limits(reports.align("wind_speed").measured, "wind_speed")
+        air, dew = (reports.align(name).measured for name in ("air_temperature", "dew_point"))
+        for rows in scratch.blocks(foggy.shape):
+            foggy[rows] |= np.abs(within_limits(air[rows], "air_temperature") - dew[rows]) <= FOG_DEPRESSION
+    wind = reports.align("wind_speed").measured
+    calm = scratch.by_blocks(lambda speed: within_limits(speed, "wind_speed") <= CALM, wind)
+    return Conditions(foggy, calm, scratch.by_blocks(_stormy, wind))
+
+
+def _stormy(wind: np.ndarray) -> np.ndarray:
     # The origin makes the window end at each hour. One gale report may itself be the fault.
-    gales = (wind >= GALE).view(np.int8)
-    stormy = convolve1d(gales, np.ones(GALE_HOURS), axis=1, mode="constant", origin=-(GALE_HOURS // 2)) >= 2
-    return Conditions(foggy, wind <= CALM, stormy)
+    gales = (within_limits(wind, "wind_speed") >= GALE).view(np.int8)
+    return convolve1d(gales, np.ones(GALE_HOURS), axis=1, mode="constant", origin=-(GALE_HOURS // 2)) >= 2

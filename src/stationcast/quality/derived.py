@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from stationcast import scratch
 from stationcast.quality.alignment import Aligned
 from stationcast.quality.gaps import Filled, Origin
 from stationcast.quality.verdicts import NEVER, Series, Verdict
@@ -27,18 +28,20 @@ def add_altimeter(pressure: Aligned, altimeter: Aligned, elevation: np.ndarray) 
         if np.isnan(pressure.measured[station, hour]) and np.isfinite(elevation[station]):
             low, high = pressure_from_altimeter(np.array(values), elevation[station])
             pressure.conflicts.append((station, hour, low, high))
-    before = np.isnan(pressure.measured).sum()
-    for station in np.flatnonzero(np.isfinite(elevation)).tolist():
+    added = 0
+    for station in scratch.each(np.flatnonzero(np.isfinite(elevation)).tolist()):
+        before = np.isnan(pressure.measured[station]).sum()
         for own, setting in ((pressure.measured, altimeter.measured), (pressure.early, altimeter.early)):
             absent = np.isnan(own[station])
             own[station, absent] = pressure_from_altimeter(setting[station, absent], elevation[station])
-    return int(before - np.isnan(pressure.measured).sum())
+        added += int(before - np.isnan(pressure.measured[station]).sum())
+    return added
 
 
 def add_humidity(humidity: Series, temperature: Series, dew_point: Series) -> int:
     """Give `humidity` the hours that only the other two have, with their verdicts. Returns how many."""
     added = 0
-    for index in range(len(humidity.measured)):
+    for index in scratch.each(range(len(humidity.measured))):
         own, air, dew = humidity.station(index), temperature.station(index), dew_point.station(index)
         late = np.isnan(own.on_time)
         own.on_time[late] = _humidity(air.on_time[late], dew.on_time[late])
@@ -59,10 +62,15 @@ def add_humidity(humidity: Series, temperature: Series, dew_point: Series) -> in
 
 def refill_humidity(humidity: Filled, temperature: Filled, dew_point: Filled) -> None:
     """Make filled humidity follow from the filled temperature and dew point, where they are as good."""
-    parents = np.maximum(np.maximum(temperature.origin, dew_point.origin), np.int8(Origin.INTERPOLATED))
-    taken = (parents <= humidity.origin) & (parents <= Origin.REANALYSIS)
-    humidity.values[taken] = _humidity(temperature.values[taken], dew_point.values[taken])
-    humidity.origin[taken] = parents[taken]
+    for rows in scratch.blocks(humidity.values.shape):
+        parents = np.maximum(temperature.origin[rows], dew_point.origin[rows]).clip(
+            min=Origin.INTERPOLATED.value
+        )
+        taken = (parents <= humidity.origin[rows]) & (parents <= Origin.REANALYSIS)
+        humidity.values[rows][taken] = _humidity(
+            temperature.values[rows][taken], dew_point.values[rows][taken]
+        )
+        humidity.origin[rows][taken] = parents[taken]
 
 
 def _humidity(temperature: np.ndarray, dew_point: np.ndarray) -> np.ndarray:

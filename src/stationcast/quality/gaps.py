@@ -5,6 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from stationcast import scratch
 from stationcast.quality.verdicts import NEVER, Series
 
 MAX_GAP_HOURS = 3
@@ -50,14 +51,17 @@ def fill(
     series: Series, max_gap: int, reanalysis: np.ndarray | None = None, circular: bool = False
 ) -> Filled:
     """The accepted values, with short gaps interpolated and the rest taken from `reanalysis`."""
-    values = series.accepted()
-    origin = np.where(series.rejected_after == NEVER, np.int8(Origin.MISSING), np.int8(Origin.REJECTED))
-    for station in range(len(values)):
-        measured = ~np.isnan(values[station])
-        values[station] = interpolate(values[station], max_gap, circular)
-        origin[station, ~np.isnan(values[station])] = Origin.INTERPOLATED
-        origin[station, measured] = Origin.MEASURED
-    if reanalysis is not None:
-        taken = np.isnan(values) & ~np.isnan(reanalysis)
-        values[taken], origin[taken] = reanalysis[taken], Origin.REANALYSIS
-    return Filled(values, origin)
+    shape = series.measured.shape
+    filled = Filled(scratch.empty(shape, np.float32), scratch.empty(shape, np.int8))
+    for index in scratch.each(range(shape[0])):
+        station = series.station(index)
+        accepted = station.accepted()
+        values = interpolate(accepted, max_gap, circular)
+        origin = np.where(station.rejected_after == NEVER, np.int8(Origin.MISSING), np.int8(Origin.REJECTED))
+        origin[~np.isnan(values)] = Origin.INTERPOLATED
+        origin[~np.isnan(accepted)] = Origin.MEASURED
+        if reanalysis is not None:
+            taken = np.isnan(values) & ~np.isnan(reanalysis[index])
+            values[taken], origin[taken] = reanalysis[index, taken], Origin.REANALYSIS
+        filled.values[index], filled.origin[index] = values, origin
+    return filled

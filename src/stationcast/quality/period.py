@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from stationcast import scratch
 from stationcast.errors import StationcastError
 from stationcast.quality.alignment import AGREEMENT, ROUTINE_HOURS, Reports, nearest_hour
 
@@ -15,8 +16,9 @@ YEARS = (1700, 2200)
 
 def check_for_strays(reports: pd.DataFrame, label: str) -> None:
     """Refuse a few reports that are so far from the rest that they would double the time axis."""
-    days = reports["time"].to_numpy().astype("datetime64[D]")
-    counts = pd.Series(days.view(np.int64)).value_counts().sort_index()
+    times = reports["time"].to_numpy()
+    days = (part.astype("datetime64[D]").view(np.int64) for part in scratch.parts(times))
+    counts = pd.concat([pd.Series(part).value_counts() for part in days]).groupby(level=0).sum()
     dates = counts.index.to_numpy()
     spells = np.split(dates, 1 + np.flatnonzero(np.diff(dates) > STRAY_DAYS))
     main = [spell for spell in spells if len(spell) > STRAY_DATES]
@@ -25,8 +27,9 @@ def check_for_strays(reports: pd.DataFrame, label: str) -> None:
     cure = "Correct its time, or leave it out with --since or --until."
     if newest - oldest > 2 * (last - first):
         stray = oldest if first - oldest > newest - last else newest
+        row = int(np.argmax(times.astype("datetime64[D]") == stray))
         raise StationcastError(
-            f"{label}: station {reports['station'].iloc[int(np.argmax(days == stray))]} has a report dated "
+            f"{label}: station {reports['station'].iloc[row]} has a report dated "
             f"{stray}, but the other reports run from {first} to {last}. {cure}"
         )
     for date in (oldest, newest):
@@ -48,14 +51,16 @@ def check_newest(reports: pd.DataFrame, label: str) -> None:
 
 
 def first_hour(reports: pd.DataFrame) -> pd.Timestamp:
-    return nearest_hour(pd.Series([reports["time"].min()])).iloc[0]
+    return nearest_hour(pd.Series([part["time"].min() for part in scratch.parts(reports)])).min()
 
 
 def last_hour(reports: pd.DataFrame) -> pd.Timestamp:
     """The newest hour that gets a value: 10:40 from an on-the-hour station does not open 11:00."""
-    end = nearest_hour(pd.Series([reports["time"].max()])).iloc[0]
+    end = nearest_hour(pd.Series([part["time"].max() for part in scratch.parts(reports)])).max()
     hours = pd.date_range(end=end, periods=2 * ROUTINE_HOURS + 2, freq="h")
-    recent = reports[reports["time"] >= hours[0] - pd.Timedelta(hours=1)]
+    recent = pd.concat(
+        [part[part["time"] >= hours[0] - pd.Timedelta(hours=1)] for part in scratch.parts(reports)]
+    )
     if (recent["time"] == end).any():
         return end
     tail = Reports(recent, pd.Index(np.asarray(recent["station"].unique())), hours)

@@ -35,8 +35,8 @@ class Series:
     verdict: np.ndarray
     rejected_after: np.ndarray  # hours until the evidence against the value had arrived, or NEVER
 
-    def station(self, index: int) -> "Series":
-        """A view of one station."""
+    def station(self, index: int | slice) -> "Series":
+        """A view of one station, or of a block of them."""
         return Series(
             self.measured[index], self.on_time[index], self.verdict[index], self.rejected_after[index]
         )

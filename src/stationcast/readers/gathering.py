@@ -19,6 +19,7 @@ from stationcast.readers import archives, grids
 from stationcast.readers.source import Reading, ReadOptions, Source
 from stationcast.readers.tables.headers import NWP_PREFIX, check_roles
 from stationcast.readers.tables.loading import load_tables, table_of_frame
+from stationcast.readers.tables.parts import Parts
 from stationcast.readers.tables.table import Table
 from stationcast.readers.tables.zones import find_zone
 from stationcast.readers.units import QUANTITIES, to_our_units
@@ -28,8 +29,8 @@ Input: TypeAlias = str | os.PathLike[str] | pd.DataFrame | xr.Dataset
 Inputs: TypeAlias = Input | Sequence[Input]
 Skip = Callable[[Path], bool]
 Grid: TypeAlias = Source | xr.Dataset
-# What one file holds: a grid, an archive's reading, or the tables on its sheets.
-Content: TypeAlias = Grid | Reading | list[Table]
+# What one file holds: a grid, an archive's reading, the tables on its sheets, or the parts of a long one.
+Content: TypeAlias = Grid | Reading | list[Table] | Parts
 # From a file's label and content to what is kept of it, depending on no other file.
 Interpret = Callable[[str, Content], Any]
 

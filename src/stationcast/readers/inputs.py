@@ -4,22 +4,26 @@ Inputs are a path (file, folder, archive or glob), a DataFrame, an xarray Datase
 """
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import DTypeLike
 
+from stationcast import scratch
 from stationcast.errors import StationcastError
 from stationcast.progress import log
 from stationcast.readers.gathering import Content, Inputs, Skip, condense, gather, name_of
 from stationcast.readers.grids import CellExtractor, Extract, GridReader
+from stationcast.readers.piles import ReportPile, ids_in, rename_stations
 from stationcast.readers.source import Reading, ReadOptions, Source
 from stationcast.readers.station_ids import match_station_ids, unify_spellings
 from stationcast.readers.tables.cube import to_cube
 from stationcast.readers.tables.forecasts import RUN, add_humidity, has_runs, read_point_forecasts
-from stationcast.readers.tables.reports import REPORTED, has_weather, holds_several_stations, read_reports
+from stationcast.readers.tables.parts import Parts
+from stationcast.readers.tables.reports import has_weather, holds_several_stations, read_reports
 from stationcast.readers.tables.stations import POSITION, id_column, one_per_station, read_station_list
 from stationcast.readers.tables.table import Table
 from stationcast.readers.tables.times import has_times
@@ -37,40 +41,58 @@ __all__ = [
 _DEFAULTS = ReadOptions()
 
 
-def read_observations(inputs: Inputs, options: ReadOptions = _DEFAULTS, skip: Skip | None = None) -> Reading:
+def read_observations(
+    inputs: Inputs, options: ReadOptions = _DEFAULTS, skip: Skip | None = None, *, compact: bool = False
+) -> Reading:
     """All reports, as they are, and one row for each station that the files mention.
 
     `skip` is asked about each file on disk before it is opened. With it, both tables may be empty.
+    `compact` gives float32 values and categorical ids, which stay in temporary files if they are many.
     """
-    readings: list[Reading] = []
+    dtype = np.float32 if compact else np.float64
+    pile, described, remarks = ReportPile(dtype), [], []
     named_by_file: Counter[str] = Counter()
 
     def take(label: str, found: list[tuple[Reading, str | None]]) -> None:
-        readings.extend(reading for reading, _ in found)
-        named_by_file.update(name for _, name in found if name is not None)
+        for reading, name in found:
+            if reading.reports is not None:
+                pile.add(reading.reports)
+            described.extend([] if reading.stations is None else [reading.stations])
+            remarks.extend(reading.notes)
+            named_by_file.update([] if name is None else [name])
 
-    notes = gather(inputs, options, take, skip, interpret=_observations_in) or []
-    notes = condense([*(note for reading in readings for note in reading.notes), *notes])
-    reports = _join_reports([reading.reports for reading in readings if reading.reports is not None])
+    notes = gather(inputs, options, take, skip, interpret=partial(_observations_in, dtype)) or []
+    notes, reports = condense([*remarks, *notes]), pile.finish()
     if reports.empty and skip is None:
         raise StationcastError(
             " ".join([f"{name_of(inputs)} holds no observations.", *notes[:3], "Check the path."])
         )
     _check_file_names(reports, {name for name, files in named_by_file.items() if files > 1})
-    described = [reading.stations for reading in readings if reading.stations is not None]
-    stations = one_per_station(pd.concat([*described, reports[["station"]].drop_duplicates()]))
+    stations = one_per_station(
+        pd.concat([*described, pd.DataFrame({"station": ids_in(reports)}, dtype="str")])
+    )
     if usual := unify_spellings(reports, stations["station"]):
         notes += [f"Station '{rare}' was taken for '{name}'." for rare, name in sorted(usual.items())]
-        reports = reports.replace({"station": usual})
+        reports = rename_stations(reports, usual)
         stations = one_per_station(stations.replace({"station": usual}))
-    return Reading(reports, stations, notes)
+    return Reading(reports if compact else reports.astype({"station": "str"}), stations, notes)
 
 
-def _observations_in(label: str, content: Content) -> list[tuple[Reading, str | None]]:
+def _observations_in(dtype: DTypeLike, label: str, content: Content) -> list[tuple[Reading, str | None]]:
     """Each reading, with the name of its file or sheet if only that says which station it is."""
     if isinstance(content, Source | xr.Dataset):
         raise StationcastError(f"{label} is a grid, not reports. Give it with --nwp or --reanalysis.")
-    return [(content, None)] if isinstance(content, Reading) else [_read_table(table) for table in content]
+    if not isinstance(content, Parts):
+        return (
+            [(content, None)] if isinstance(content, Reading) else [_read_table(table) for table in content]
+        )
+    # The parts are handed on together, so that a fault in the last leaves nothing of a skipped file.
+    pile, found = ReportPile(dtype), []
+    for reading, _ in map(_read_table, content):
+        if reading.reports is not None:
+            pile.add(reading.reports)
+        found.append(replace(reading, reports=None))
+    return [(reading, None) for reading in [*found, Reading(pile.finish())]]
 
 
 def _read_table(table: Table) -> tuple[Reading, str | None]:
@@ -91,18 +113,11 @@ def _is_station_list(table: Table) -> bool:
     return not has_times(table) or table[column].is_unique
 
 
-def _join_reports(parts: list[pd.DataFrame]) -> pd.DataFrame:
-    types = {"time": "M8[us]", "station": "str"}
-    parts = [part.astype(types) for part in parts if len(part)] or [
-        pd.DataFrame(columns=[*types]).astype(types)
-    ]
-    reports = pd.concat(parts, ignore_index=True)
-    return reports[[*types, *(name for name in REPORTED if name in reports)]]
-
-
 def _check_file_names(reports: pd.DataFrame, shared: set[str]) -> None:
-    for name, rows in reports[reports["station"].isin(shared)].groupby("station"):
-        if holds_several_stations(rows):
+    if not shared:
+        return
+    for name, positions in scratch.each(reports.groupby("station").indices.items()):
+        if name in shared and holds_several_stations(reports.iloc[positions]):
             raise StationcastError(
                 f"Several files or sheets are called '{name}' and have no station column, yet they give "
                 "other values for the same times. Name each after its station, or add a station column."

@@ -70,7 +70,8 @@ def unify_spellings(reports: pd.DataFrame, ids: Iterable[str]) -> dict[str, str]
     usual: dict[str, str] = {}
     for spellings in _group(((name, name) for name in ids), _any_case).values():
         if len(spellings) > 1:
-            rows = reports.loc[reports["station"].isin(spellings), ["time", "station"]].drop_duplicates()
+            rows = reports.loc[reports["station"].isin(spellings), ["time", "station"]]
+            rows = rows.astype({"station": "str"}).drop_duplicates()
             if len(rows) and rows["time"].is_unique:
                 commonest = rows["station"].value_counts().index[0]
                 usual |= dict.fromkeys(spellings - {commonest}, commonest)

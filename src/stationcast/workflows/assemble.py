@@ -8,7 +8,7 @@ import xarray as xr
 from stationcast.dataset import layout
 from stationcast.dataset import nwp as guidance_rules
 from stationcast.dataset.preparation import Preparation
-from stationcast.dataset.sources import Ledger, compact
+from stationcast.dataset.sources import Ledger, with_values
 from stationcast.errors import StationcastError
 from stationcast.progress import log
 from stationcast.quality.alignment import Reports
@@ -16,9 +16,10 @@ from stationcast.quality.cleaning import clean, variables_in
 from stationcast.quality.period import check_newest, hourly, last_hour
 from stationcast.readers.gathering import name_of
 from stationcast.readers.inputs import Inputs, read_observations
+from stationcast.readers.piles import rename_stations
 from stationcast.readers.source import ReadOptions
 from stationcast.workflows.gather import add_guidance
-from stationcast.workflows.selection import identify, rename, some, station_ids
+from stationcast.workflows.selection import identify, some, station_ids
 
 RECENT = pd.Timedelta(days=90)
 
@@ -39,9 +40,9 @@ def assemble_recent(
     Without `until` it ends at the newest report's hour, and all the reports for that hour are on time.
     """
     options, name = preparation.options_with(options), name_of(observations)
-    reading = read_observations(observations, options)
+    reading = read_observations(observations, options, compact=True)
     assert reading.reports is not None  # only skipping can leave nothing
-    reports, notes = compact(reading.reports), reading.notes
+    reports, notes = with_values(reading.reports), reading.notes
 
     aliases = {
         key: stations["station"].map(ids)
@@ -55,7 +56,7 @@ def assemble_recent(
             f"{name} has reports from {some(ids)}, but none from the stations to be forecast: "
             f"{some(stations['station'])}. Give their files, or name other stations with --stations."
         )
-    reports = rename(reports[reports["station"].isin(names)], names)
+    reports = rename_stations(reports[reports["station"].isin(names)], names)
     if until is None:
         end = _newest_hour(reports, name)
     else:

@@ -1,6 +1,8 @@
 """The reading half of `prepare`: new files join what the dataset was made from, and a selection is made."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,13 +15,13 @@ from stationcast.errors import StationcastError
 from stationcast.quality.period import check_for_strays
 from stationcast.readers.gathering import name_of
 from stationcast.readers.inputs import Inputs, read_guidance, read_observations, read_stations
+from stationcast.readers.piles import rename_stations, select_reports
 from stationcast.readers.source import ReadOptions
 from stationcast.workflows.selection import (
     Box,
     count,
     identify,
     is_catalogue,
-    rename,
     some,
     station_ids,
 )
@@ -68,7 +70,7 @@ def add_observations(
             )
     if observations is None:
         return []
-    reading = read_observations(observations, options, ledger.skipper())
+    reading = read_observations(observations, options, ledger.skipper(), compact=True)
     sources.add_reports(reading.reports, reading.stations, replace=ledger.changed)
     if sources.reports is None or sources.reports.empty:
         raise StationcastError(
@@ -87,10 +89,12 @@ def choose(sources: Sources, label: str, with_nwp: bool, notes: list[str]) -> Ch
     """The stations and reports that the list, the box and the period admit. The rest leave `sources`."""
     settings, reports = sources.settings, sources.reports
     assert reports is not None
-    for option, outside in (("since", reports["time"].lt), ("until", reports["time"].gt)):
-        if settings.get(option) and (dropped := outside(pd.Timestamp(settings[option]))).any():
-            notes.append(f"Left out {count(dropped.sum(), 'report')} beyond --{option} {settings[option]}.")
-            reports = reports[~dropped.loc[reports.index]]
+    for option, within in (("since", pd.Series.ge), ("until", pd.Series.le)):
+        if settings.get(option):
+            before = len(reports)
+            reports = select_reports(reports, partial(_is_within, within, pd.Timestamp(settings[option])))
+            if dropped := before - len(reports):
+                notes.append(f"Left out {count(dropped, 'report')} beyond --{option} {settings[option]}.")
     if reports.empty:
         raise StationcastError(f"{label} has no reports between --since and --until. Widen the period.")
 
@@ -110,11 +114,15 @@ def choose(sources: Sources, label: str, with_nwp: bool, notes: list[str]) -> Ch
     _drop_silent(chosen, with_nwp, notes)
 
     kept = set(chosen.stations["station"])
-    wanted = reports["station"].isin([name for name, station in names.items() if station in kept])
-    sources.reports = reports if wanted.all() else reports[wanted]
-    chosen.reports = rename(sources.reports, names)
+    wanted = [name for name, station in names.items() if station in kept]
+    sources.reports = select_reports(reports, lambda part: part["station"].isin(wanted))
+    chosen.reports = rename_stations(sources.reports, names)
     check_for_strays(chosen.reports, label)
     return chosen
+
+
+def _is_within(compare: Callable[..., pd.Series], limit: pd.Timestamp, reports: pd.DataFrame) -> pd.Series:
+    return compare(reports["time"], limit)
 
 
 def _keep_inside(chosen: Chosen, box: Box, label: str, notes: list[str]) -> None:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from stationcast.dataset.layout import PLACE
 from stationcast.errors import StationcastError
 from stationcast.readers.inputs import match_station_ids
+from stationcast.readers.piles import ids_in
 
 IDENTIFIERS = ("icao", "wmo_id")
 DESCRIPTION = (*PLACE, "name", *IDENTIFIERS, "wigos_id")
@@ -52,7 +52,7 @@ def count(number: int, noun: str) -> str:
 
 
 def station_ids(reports: pd.DataFrame) -> list[str]:
-    return sorted(reports["station"].unique())
+    return sorted(ids_in(reports))
 
 
 def identify(
@@ -73,13 +73,6 @@ def identify(
     known = [name for name in DESCRIPTION if name in PLACE or (name in table and table[name].notna().any())]
     table = table.reindex(columns=known).astype(dict.fromkeys(PLACE, float))
     return table.rename_axis("station").reset_index(), names
-
-
-def rename(reports: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
-    """The reports under the stations' own ids. Several ids may mean one station."""
-    ids = reports["station"].cat
-    codes, stations = pd.factorize(ids.categories.map(lambda name: names.get(name, name)))
-    return reports.assign(station=pd.Categorical.from_codes(codes.astype(np.int32)[ids.codes], stations))
 
 
 def identifiers(stations: pd.DataFrame) -> dict[str, dict[str, str]]:

@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 
 import numpy as np
@@ -15,7 +15,9 @@ from pyarrow import csv as arrow_csv
 
 from stationcast.errors import StationcastError
 from stationcast.readers.source import HEAD_BYTES, ReadOptions, Source
+from stationcast.readers.tables import parts
 from stationcast.readers.tables.layout import ROWS_SEARCHED, Layout, find_layout
+from stationcast.readers.tables.reports import station_column
 from stationcast.readers.tables.table import Table, is_missing, shorten
 from stationcast.readers.units import QUANTITIES
 
@@ -23,7 +25,8 @@ _SEPARATORS = ",;\t| "
 _TEXT = pa.dictionary(pa.int32(), pa.binary())
 
 
-def read_delimited(source: Source, name: str, options: ReadOptions) -> Table:
+def read_delimited(source: Source, name: str, options: ReadOptions) -> parts.Parts | list[Table]:
+    """The file's table, or its parts if it is long."""
     encoding = json.detect_encoding(source.head)  # by the byte-order mark; UTF-8 without one
     head = source.head.decode(encoding, errors="replace")
     if not head.strip():
@@ -36,24 +39,40 @@ def read_delimited(source: Source, name: str, options: ReadOptions) -> Table:
     width = _width(layout, body)
     reader = _Reader(source, encoding, separator, layout.first_row, width)
     numeric = {column.position for column in layout.columns if column.role in QUANTITIES}
+
+    def table(label: str, cells: pd.DataFrame) -> Table:
+        return Table(label, name, layout.columns[:width], cells, options, layout.title)
+
+    if (count := parts.count_parts(source.path.stat().st_size, parts.PART_BYTES)) > 1:
+        sample = pd.DataFrame([row for row in body if len(row) == width], columns=range(width), dtype=str)
+        if stations := station_column(table(source.label, sample)):
+            reader.division = stations.position, count
     try:
-        cells = reader.read(numeric) if numeric else None
+        pieces = reader.read(numeric) if numeric else None
     except (pa.ArrowInvalid, UnicodeError):
-        cells = None  # some number is not written plainly
-    if cells is None:
+        pieces = None  # some number is not written plainly
+    if pieces is None:
         try:
-            cells = reader.read(set()) if body else pd.DataFrame(columns=range(width), dtype=str)
+            pieces = (
+                reader.read(set())
+                if body
+                else lambda: [(source.label, pd.DataFrame(columns=range(width), dtype=str))]
+            )
         except (pa.ArrowInvalid, UnicodeError) as error:
             raise reader.fault or StationcastError(
                 f"{source.label} cannot be read as a table: {shorten(str(error))}. Export it again."
             ) from error
     _check_last_line(source, encoding, separator, body, numeric)
-    for position in range(len(layout.columns), width):
-        if any(text.strip() for text in cells[position].unique()):
-            raise reader.uneven(
-                int(cells.index[cells[position].str.strip() != ""][0]), width, len(layout.columns)
-            )
-    return Table(source.label, name, layout.columns[:width], cells, options, layout.title)
+
+    def tables() -> Iterator[Table]:
+        for label, cells in pieces():
+            for position in range(len(layout.columns), width):
+                if any(text.strip() for text in cells[position].unique()):
+                    line = int(cells.index[cells[position].str.strip() != ""][0])
+                    raise reader.uneven(line, width, len(layout.columns))
+            yield table(label, cells)
+
+    return parts.Parts(tables) if reader.division else list(tables())
 
 
 def _choose_separator(
@@ -93,52 +112,62 @@ class _Reader:
     def __init__(self, source: Source, encoding: str, separator: str, first_row: int, width: int) -> None:
         self.source, self.separator, self.first_row, self.width = source, separator, first_row, width
         self.encoding = encoding.removesuffix("-sig")
+        # Arrow decodes a row before it shows it to the handler, which Latin-1 can do for any bytes.
+        self.bytewise = self.encoding == "utf-8" and not source.head.isascii()
+        self.division: tuple[int, int] | None = None  # the column to divide by, and into how many parts
         self.skipped: list[int] = []
         self.fault: StationcastError | None = None
 
-    def read(self, numeric: set[int]) -> pd.DataFrame:
-        """The cells: floats at the positions in `numeric`, and categories of text elsewhere."""
+    def read(self, numeric: set[int]) -> Callable[[], Iterable[tuple[str, pd.DataFrame]]]:
+        """Parse the file. The result gives each part and its label: floats in `numeric`, else categories."""
         self.skipped, self.fault = [], None
-        types = {str(at): pa.float64() if at in numeric else _TEXT for at in range(self.width)}
-        # Arrow decodes a row before it shows it to the handler, which Latin-1 can do for any bytes.
-        bytewise = self.encoding == "utf-8" and not self.source.head.isascii()
-        with pa.OSFile(str(self.source.path)) as file:
-            table = arrow_csv.read_csv(
-                file,
-                arrow_csv.ReadOptions(
-                    column_names=list(types),
-                    skip_rows=self.first_row,
-                    encoding="latin-1" if bytewise else self.encoding,
-                    use_threads=False,
-                    block_size=2**22,
-                ),
-                arrow_csv.ParseOptions(
-                    delimiter=self.separator,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                    invalid_row_handler=self._judge_uneven_row,
-                ),
-                arrow_csv.ConvertOptions(column_types=types),
-            )
-        first = self.first_row + 1
-        lines = pd.RangeIndex(first, first + len(table) + len(self.skipped)).drop(
-            self.skipped, errors="ignore"
+        text = pa.binary() if self.division else _TEXT
+        types = {str(at): pa.float64() if at in numeric else text for at in range(self.width)}
+        options = (
+            arrow_csv.ReadOptions(
+                column_names=list(types),
+                skip_rows=self.first_row,
+                encoding="latin-1" if self.bytewise else self.encoding,
+                use_threads=False,
+                block_size=2**22,
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=self.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=self._judge_uneven_row,
+            ),
+            arrow_csv.ConvertOptions(column_types=types),
         )
-        arrays, cells = table.columns, {}
-        del table
+        with pa.OSFile(str(self.source.path)) as file:
+            if not self.division:
+                cells = self._cells(arrow_csv.read_csv(file, *options).columns, None)
+                return lambda: [(self.source.label, cells)]
+            division = parts.Division(arrow_csv.open_csv(file, *options), *self.division)
+        return lambda: (
+            (label, self._cells(part.columns, rows))
+            for label, part, rows in division.parts(self.source.label)
+        )
+
+    def _cells(self, arrays: list[pa.ChunkedArray], rows: np.ndarray | None) -> pd.DataFrame:
+        """`rows` says which of the parsed rows these are, if not all."""
+        first = self.first_row + 1
+        lines = pd.RangeIndex(first, first + len(arrays[0])) if rows is None else pd.Index(first + rows)
+        if self.skipped:
+            lines += np.searchsorted(self.skipped - np.arange(len(self.skipped)), lines, side="right")
+        cells = {}
         for position in range(self.width):
             array = arrays.pop(0)
-            cells[position] = (
-                array.to_numpy() if position in numeric else self._decode(array, bytewise, lines)
-            )
+            cells[position] = array.to_numpy() if array.type == pa.float64() else self._decode(array, lines)
         pa.default_memory_pool().release_unused()
-        return pd.DataFrame(cells, index=lines[: len(cells[0])], copy=False)
+        return pd.DataFrame(cells, index=lines, copy=False)
 
-    def _decode(self, array: pa.ChunkedArray, bytewise: bool, lines: pd.Index) -> pd.Categorical:
-        whole = array.combine_chunks()
+    def _decode(self, array: pa.ChunkedArray, lines: pd.Index) -> pd.Categorical:
+        whole = array.dictionary_encode().combine_chunks()
         raw = whole.dictionary.to_pylist()
         texts = [
-            (cell.decode().encode("latin-1") if bytewise else cell).decode(errors="replace") for cell in raw
+            (cell.decode().encode("latin-1") if self.bytewise else cell).decode(errors="replace")
+            for cell in raw
         ]
         for code, text in enumerate(texts):
             if "\n" in text and text.partition("\n")[2].count(self.separator) >= max(self.width - 1, 1):

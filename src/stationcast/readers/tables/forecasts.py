@@ -10,7 +10,7 @@ from stationcast.readers.tables.headers import NWP_PREFIX, Column
 from stationcast.readers.tables.numbers import is_numeric
 from stationcast.readers.tables.reports import has_weather, note_columns, station_column
 from stationcast.readers.tables.stations import read_ids
-from stationcast.readers.tables.table import Table, distinct
+from stationcast.readers.tables.table import Table, distinct, is_missing, where_text
 from stationcast.readers.tables.times import has_times, read_reference_times, read_times
 from stationcast.readers.tables.values import read_predictor, read_variable, read_weather
 from stationcast.variables import (
@@ -30,15 +30,25 @@ _NOT_PREDICTORS = re.compile(rf"|unnamed_\d+|index|level_0|row|record|cell(_.*)?
 
 def has_runs(table: Table) -> bool:
     """Whether a table is clearly one of forecasts. A logger may have a `run time` or a `step` too."""
-    named = [column for column in table.columns if column.role in (RUN, LEAD)]
+    named = _run_columns(table)
     return len({column.role for column in named}) == 2 or any(
         column.doubt <= 0 or (column.doubt == 1 and not re.match(r"(?i)run.?time", column.header))
         for column in named
     )
 
 
+def _run_columns(table: Table) -> list[Column]:
+    """Those of the run and the lead; none if all are empty, as in a table converted from an analysis."""
+    named = [column for column in table.columns if column.role in (RUN, LEAD)]
+    samples = (table[column].iloc[:rows] for rows in (1, None) for column in named)
+    is_blank = len(table.cells) and all(where_text(cells, is_missing).all() for cells in samples)
+    return [] if is_blank else named
+
+
 def read_point_forecasts(table: Table) -> pd.DataFrame:
     """Rows of `station`, then either `time` or run and lead, then float32 variables."""
+    if not _run_columns(table):
+        table.columns = [column for column in table.columns if column.role not in (RUN, LEAD)]
     extras = _predictor_columns(table)
     if not has_weather(table) and not any(re.search(r"_q\d+$", name) for name in extras):
         raise table.lacks("a weather variable", NWP_PREFIX + "air_temperature")

@@ -9,12 +9,15 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from stationcast.errors import StationcastError
 from stationcast.readers.source import ReadOptions, Source
+from stationcast.readers.tables import parts
 from stationcast.readers.tables.delimited import read_delimited
 from stationcast.readers.tables.headers import describe
 from stationcast.readers.tables.layout import MAX_COLUMNS, ROWS_SEARCHED, find_layout
+from stationcast.readers.tables.reports import station_column
 from stationcast.readers.tables.table import Table, as_text, distinct, is_missing, shorten, where_text
 from stationcast.readers.units import QUANTITIES
 
@@ -22,11 +25,13 @@ _SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|summe|average|mean|min(imum)?|
 _KEYS = ("station", "time", "date", "year", "forecast_reference_time", "lead_hours", "latitude", "name")
 
 
-def load_tables(source: Source, options: ReadOptions) -> list[Table]:
+def load_tables(source: Source, options: ReadOptions) -> parts.Parts | list[Table]:
     """The table in a text or Parquet file, or those on the sheets of a workbook."""
     name = re.sub(r"\.[A-Za-z]\w{0,6}$", "", PurePath(source.name).name)
     if source.head.startswith(b"PAR1"):
         try:
+            if divided := _divide_parquet(source, name, options):
+                return divided
             frame = pd.read_parquet(source.path)
         except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
             raise StationcastError(
@@ -37,16 +42,40 @@ def load_tables(source: Source, options: ReadOptions) -> list[Table]:
         return [_tidy(table) for table in _read_workbook(source, name, options)]
     if source.head.startswith(b"\xd0\xcf\x11\xe0"):
         raise StationcastError(f"{source.label} is an old or locked Excel file. Save it as .xlsx or CSV.")
-    return [_tidy(read_delimited(source, name, options))]
+    tables = read_delimited(source, name, options)
+    return (
+        parts.Parts(lambda: map(_tidy, tables)) if isinstance(tables, parts.Parts) else [*map(_tidy, tables)]
+    )
 
 
-def table_of_frame(frame: pd.DataFrame, label: str, name: str, options: ReadOptions) -> Table:
+def _divide_parquet(source: Source, name: str, options: ReadOptions) -> parts.Parts | None:
+    with pq.ParquetFile(source.path) as file:
+        if (count := parts.count_parts(file.metadata.num_rows, parts.PART_ROWS)) == 1:
+            return None
+        stations = station_column(
+            table_of_frame(next(file.iter_batches()).to_pandas(), source.label, name, options)
+        )
+        if stations is None or stations.header not in file.schema_arrow.names:
+            return None
+        division = parts.Division(file.iter_batches(), file.schema_arrow.names.index(stations.header), count)
+    return parts.Parts(
+        lambda: (
+            table_of_frame(part.to_pandas(), label, name, options, pd.Index(rows + 1))
+            for label, part, rows in division.parts(source.label)
+        )
+    )
+
+
+def table_of_frame(
+    frame: pd.DataFrame, label: str, name: str, options: ReadOptions, lines: pd.Index | None = None
+) -> Table:
     if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name is None and "time" not in frame:
         frame = frame.rename_axis("time")
     if levels := [level for level in frame.index.names if level is not None and level not in frame]:
         frame = frame.reset_index(levels)
     columns = describe([str(header) for header in frame.columns], options.columns)
-    cells = frame.set_axis(range(len(columns)), axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
+    lines = pd.RangeIndex(1, len(frame) + 1) if lines is None else lines
+    cells = frame.set_axis(range(len(columns)), axis=1).set_axis(lines)
     for position in cells.columns[cells.dtypes == np.dtype(object)]:
         cells[position] = cells[position].map(as_text, na_action="ignore")
     return _tidy(Table(label, name, columns, cells, options))

@@ -1,0 +1,80 @@
+"""Tables of reports that may be too long for memory."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+from numpy.typing import DTypeLike
+
+from stationcast import scratch
+from stationcast.readers.tables.reports import REPORTED
+
+
+class ReportPile:
+    """Joins tables of reports into one whose `station` is categorical and whose values have one type."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self._dtype = dtype
+        self._times, self._codes = scratch.Pile("M8[us]"), scratch.Pile(np.int32)
+        self._ids: dict[str, int] = {}
+        self._values: dict[str, scratch.Pile] = {}
+
+    def add(self, reports: pd.DataFrame) -> None:
+        if reports.empty:
+            return
+        ids = pd.Categorical(reports["station"])
+        codes = [self._ids.setdefault(str(name), len(self._ids)) for name in ids.categories]
+        for rows in scratch.blocks(ids.shape):
+            self._codes.add(np.array([*codes, -1], np.int32)[ids.codes[rows]])
+        for name in REPORTED:
+            if name in reports:
+                with np.errstate(over="ignore"):  # absurd values become infinite, and fail the range test
+                    self._column(name).add(reports[name].to_numpy())
+        self._times.add(reports["time"].to_numpy())
+
+    def _column(self, name: str) -> scratch.Pile:
+        """With a gap for each earlier report that lacked it."""
+        if name not in self._values:
+            self._values[name] = scratch.Pile(self._dtype)
+        column = self._values[name]
+        column.add(np.broadcast_to(np.nan, len(self._times) - len(column)))
+        return column
+
+    def finish(self) -> pd.DataFrame:
+        ids = pd.Index(sorted(self._ids), dtype="str")
+        rank = np.append(ids.get_indexer(list(self._ids)), -1).astype(np.min_scalar_type(-len(ids) - 1))
+        stations = pd.Categorical.from_codes(scratch.by_blocks(rank.take, self._codes.finish()), ids)
+        values = {name: self._column(name).finish() for name in REPORTED if name in self._values}
+        return pd.DataFrame({"time": self._times.finish(), "station": stations, **values}, copy=False)
+
+
+def join_reports(tables: Iterable[pd.DataFrame], dtype: DTypeLike = np.float32) -> pd.DataFrame:
+    pile = ReportPile(dtype)
+    for table in tables:
+        pile.add(table)
+    return pile.finish()
+
+
+def select_reports(reports: pd.DataFrame, wanted: Callable[[pd.DataFrame], pd.Series]) -> pd.DataFrame:
+    """The rows that `wanted` marks, which must judge each row alone."""
+    if all(wanted(part).all() for part in scratch.parts(reports)):
+        return reports
+    return join_reports(part[wanted(part)] for part in scratch.parts(reports))
+
+
+def rename_stations(reports: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
+    """The reports under other ids. Several ids may become one."""
+    ids = reports["station"].array
+    assert isinstance(ids, pd.Categorical)
+    codes, stations = pd.factorize(ids.categories.map(lambda name: names.get(name, name)))
+    if stations.equals(ids.categories):
+        return reports
+    renumbered = scratch.by_blocks(codes.astype(ids.codes.dtype).take, ids.codes)
+    return reports.assign(station=pd.Categorical.from_codes(renumbered, stations))
+
+
+def ids_in(reports: pd.DataFrame) -> list[str]:
+    """In order of appearance."""
+    return list(
+        dict.fromkeys(name for part in scratch.parts(reports) for name in part["station"].unique().tolist())
+    )
