@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 import torch
@@ -8,6 +9,7 @@ from torch import nn
 
 from stationcast.errors import StationcastError
 from stationcast.models.forecaster import Forecaster
+from stationcast.models.network_inputs import _calendar
 from stationcast.models.networks.tf_stnet import TfStNet, TfStNetOptions
 from stationcast.models.spec import Spec
 from stationcast.training import devices
@@ -210,3 +212,20 @@ def test_resident_windows_equal_freshly_encoded_ones(training, monkeypatch):
 
     monkeypatch.setattr(devices, "free_bytes", lambda _: 10_000)
     assert resident(encode, training.issues, CPU) is encode
+
+
+@pytest.mark.parametrize(
+    "name", ["dlinear", "patchtst", "tf-stnet", "joint", "transformer", "graph-wavenet", "megacrn"]
+)
+def test_covariates_are_built_for_the_networks_that_read_them_and_no_others(training, name):
+    model = fit(training, f"{name}:batch_size=2", seconds=0)
+    inputs = model.encoding.inputs(training.replay.batch(training.issues[:1]))
+    built = bool(inputs.past_covariates.numel()), bool(inputs.future_covariates.numel())
+    assert built == (name not in ("dlinear", "patchtst"),) * 2
+
+
+def test_the_calendar_agrees_with_pandas():
+    hours = np.random.default_rng(0).integers(-300_000, 900_000, (40, 100))
+    times = pd.to_datetime(hours.ravel(), unit="h")
+    expected = (times.hour, times.day_of_week, times.day - 1, times.day_of_year - 1, times.month - 1)
+    np.testing.assert_array_equal(_calendar(hours).reshape(-1, 5).T, expected)

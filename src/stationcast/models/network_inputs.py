@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-import pandas as pd
 import torch
 
-from stationcast.dataset.clock import harmonics, to_times
+from stationcast.dataset.clock import harmonics
 from stationcast.dataset.replay import Batch
 from stationcast.dataset.sites import Sites
 from stationcast.models import features, masked
@@ -23,20 +22,26 @@ class Encoding:
     anchor: Anchor
     anchored: bool
     cells: int
-    moments: dict[str, np.ndarray]  # per anchored input: the training mean and deviation, stacked
+    moments: dict[
+        str, np.ndarray
+    ]  # per anchored input that is built: the training mean and deviation, stacked
 
     @classmethod
-    def fit(cls, training: Training, anchored: bool, cells: int) -> Self:
+    def fit(cls, training: Training, anchored: bool, cells: int, covariates: bool = False) -> Self:
         replay = training.replay
         encoding = cls(Anchor.fit(training), anchored, min(cells, replay.task.cells), {})
         if not anchored:
             return encoding
-        sample = encoding._anchored_inputs(training.sample())
+        sample = encoding._anchored_inputs(training.sample(), covariates)
         return replace(encoding, moments={name: masked.moments(values) for name, values in sample.items()})
+
+    @property
+    def covariates(self) -> bool:
+        return "future" in self.moments
 
     def shape(self, history: int, horizon: int) -> Shape:
         sites = self.anchor.climate.sites
-        past, future = (self.moments[name].shape[1] if self.anchored else 0 for name in ("past", "future"))
+        past, future = (self.moments[name].shape[1] if self.covariates else 0 for name in ("past", "future"))
         return Shape(
             history,
             horizon,
@@ -68,36 +73,31 @@ class Encoding:
 
     def _anchored(self, batch: Batch) -> tuple[np.ndarray, ...]:
         departures = self.anchor.at(batch).departures[:, -batch.task.history :]
-        inputs = self._anchored_inputs(batch)
+        inputs = self._anchored_inputs(batch, self.covariates)
         scaled = {name: masked.standardise(values, self.moments[name]) for name, values in inputs.items()}
         return (
             masked.fill(departures),
             ~np.isnan(departures),
             scaled["guidance"],
-            scaled["past"],
-            scaled["future"],
+            scaled.get("past", departures[..., :0]),
+            scaled.get("future", np.empty((*scaled["guidance"].shape[:3], 0), np.float32)),
         )
 
-    def _anchored_inputs(self, batch: Batch) -> dict[str, np.ndarray]:
+    def _anchored_inputs(self, batch: Batch, covariates: bool) -> dict[str, np.ndarray]:
         anchored, history = self.anchor.at(batch), batch.task.history
         variables = len(batch.task.variables)
-        clock = harmonics(batch.past(history), 24, 1)[:, :, None].repeat(len(batch.sites), axis=2)
-        future = features.by_lead(anchored).values
-        if not self.cells:
-            return {
-                "guidance": np.empty((*future.shape[:3], 0, variables), np.float32),
-                "past": clock,
-                "future": future,
-            }
-        recent = anchored.recent_reference
-        past_anomaly = anchored.past_reference[:, -history:] - recent[:, np.arange(-history, 0) % 24]
-        return {
-            "guidance": self._cells(batch) - anchored.ahead(recent)[..., None, :],
-            "past": np.concatenate(
-                [clock, past_anomaly, batch.past_guidance(history)[..., variables:]], axis=-1
-            ),
-            "future": future,
-        }
+        if self.cells:
+            guidance = self._cells(batch) - anchored.ahead(anchored.recent_reference)[..., None, :]
+        else:
+            guidance = np.empty((*batch.valid.shape, len(batch.sites), 0, variables), np.float32)
+        if not covariates:
+            return {"guidance": guidance}
+        past = harmonics(batch.past(history), 24, 1)[:, :, None].repeat(len(batch.sites), axis=2)
+        if self.cells:
+            recent = anchored.recent_reference[:, np.arange(-history, 0) % 24]
+            anomaly = anchored.past_reference[:, -history:] - recent
+            past = np.concatenate([past, anomaly, batch.past_guidance(history)[..., variables:]], axis=-1)
+        return {"guidance": guidance, "past": past, "future": features.by_lead(anchored).values}
 
     def _plain(self, batch: Batch) -> tuple[np.ndarray, ...]:
         climate = self.anchor.climate
@@ -138,6 +138,8 @@ class Encoding:
 
 
 def _calendar(hours: np.ndarray) -> np.ndarray:
-    times = pd.DatetimeIndex(to_times(hours.ravel()))
-    parts = (times.hour, times.day_of_week, times.day - 1, times.day_of_year - 1, times.month - 1)
-    return np.stack(parts, axis=-1).astype(np.int64).reshape(*hours.shape, len(parts))
+    days = (hours // 24).astype("datetime64[D]")
+    months, years = days.astype("datetime64[M]"), days.astype("datetime64[Y]")
+    weekday = (hours // 24 + 3) % 7  # 1970 began on a Thursday
+    parts = (hours % 24, weekday, days - months, days - years, months - years)
+    return np.stack([part.astype(np.int64) for part in parts], axis=-1)

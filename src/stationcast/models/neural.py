@@ -26,6 +26,7 @@ from stationcast.training.step import Example, make_lesson
 
 FEWEST_ISSUES = 4  # in a batch, however many stations there are
 SAMPLED_STATIONS = 10  # per issue time, for networks that treat each station alone
+FEWEST_READS = 2  # of each window in a fit, for it to be worth encoding them all beforehand
 VALIDATION_SHARE = 0.3  # of an epoch's windows; validating on more would cost more than it tells
 PREDICTED_SERIES = 640  # stations × issue times per forward pass
 
@@ -60,7 +61,9 @@ class NeuralModel(Model):
     def _fit(self, training: Training, last_epoch: int | None) -> None:
         name = self.network_class.__name__
         training = self._visible(training)
-        self.encoding = Encoding.fit(training, self.options.anchor, self.options.cells)
+        self.encoding = Encoding.fit(
+            training, self.options.anchor, self.options.cells, self.network_class.uses_covariates
+        )
         device = devices.choose_device()
         weights = devices.check_weights_fit(name, self._build, device)
         torch.manual_seed(training.seed)
@@ -158,9 +161,10 @@ class NeuralModel(Model):
         sampled, batch_size = _batch_shape(network, stations)
         issues = training.issues[:: options.stride]
         encode = partial(self._example, training)
-        # Outages change the inputs, and sampled stations would leave most of the stored windows unread.
-        stored = device.type == "cuda" and not options.outages and sampled == stations
-        source = resident(encode, issues, device) if stored else encode
+        drawn = options.epochs * min(options.steps * batch_size or len(issues), len(issues))
+        reused = drawn >= FEWEST_READS * len(issues) * processes.count() and training.seconds is None
+        # Outages make every reading of a window different.
+        source = resident(encode, issues, device) if reused and not options.outages else encode
 
         def example(issues: np.ndarray, random: np.random.Generator) -> Example:
             # Every process draws for the whole batch, so together they see what one alone would.
@@ -173,6 +177,7 @@ class NeuralModel(Model):
             if sampled == stations:
                 return inputs, target
             index = torch.from_numpy(random.choice(stations, sampled, replace=False))
+            index = devices.send(index, target.device)
             return inputs.select_stations(index), target[:, :, index]
 
         pair = example(issues[:1].repeat(2 * processes.count()), np.random.default_rng(0))

@@ -79,7 +79,7 @@ class Inputs:
     history: Tensor  # [B, L, N, V], gaps filled
     mask: Tensor  # [B, L, N, V], true where the history is known
     guidance: Tensor  # [B, H, N, K, V]; K is 0 without NWP
-    past_covariates: Tensor  # [B, L, N, P]; P is 0 unless anchored
+    past_covariates: Tensor  # [B, L, N, P]; P is 0 unless anchored and `uses_covariates`
     future_covariates: Tensor  # [B, H, N, C]; likewise
     hours: Tensor  # [B, L + H] int64, since 1970 UTC
     calendar: Tensor  # [B, L + H, 5] int64, each from zero: hour, weekday, day of month, day of year, month
@@ -124,6 +124,7 @@ class Network(nn.Module):
     paradigm: ClassVar[str]  # SSSV, SSMV, MSSV or MSMV
     source: ClassVar[str]
     uses_nwp: ClassVar[bool] = False  # as an input, and not only through the anchor
+    uses_covariates: ClassVar[bool] = False  # they are dear, and built only for networks that read them
     fixed_stations: ClassVar[bool] = (
         False  # if so, it is always given exactly the training stations, in order
     )

@@ -11,16 +11,11 @@ from torch import Tensor, distributed
 Value = TypeVar("Value")
 
 
-def launched() -> int:
-    """How many processes torchrun started."""
-    return int(os.environ["WORLD_SIZE"]) if "TORCHELASTIC_RUN_ID" in os.environ else 1
-
-
 @contextmanager
-def together() -> Iterator[None]:
-    """Within this, the processes that torchrun started share every network's batches."""
-    if launched() == 1 or count() > 1:
-        yield
+def together() -> Iterator[int]:
+    """Within this, the processes that torchrun started share every network's batches. Yields the rank."""
+    if count() > 1:
+        yield rank()
         return
     gpus = torch.cuda.device_count() if distributed.is_nccl_available() else 0
     if gpus:
@@ -30,7 +25,7 @@ def together() -> Iterator[None]:
         "cpu:gloo,cuda:nccl" if gpus >= int(os.environ["LOCAL_WORLD_SIZE"]) else "gloo"
     )
     try:
-        yield
+        yield rank()
     finally:
         distributed.destroy_process_group()
 

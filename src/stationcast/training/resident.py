@@ -10,7 +10,8 @@ from stationcast.training import devices
 from stationcast.training.network import Inputs
 from stationcast.training.step import Example
 
-SHARE_OF_MEMORY = 0.25
+SHARE_OF_MEMORY = 0.25  # of what is free
+MOST_BYTES_ON_CPU = 2**28  # there the windows share memory with the archive and with other fits
 SERIES_AT_ONCE = 2560
 
 Source = Callable[[np.ndarray], Example]
@@ -20,7 +21,10 @@ def resident(encode: Source, issues: np.ndarray, device: torch.device) -> Source
     """`encode` for any of the sorted `issues`; `encode` itself if they would take too much memory."""
     first, target = encode(issues[:1])
     samples = [*(getattr(first, name) for name in Inputs.BY_ISSUE), target]
-    if len(issues) * sum(part.nbytes for part in samples) > SHARE_OF_MEMORY * devices.free_bytes(device):
+    room = SHARE_OF_MEMORY * devices.free_bytes(device)
+    if device.type == "cpu":
+        room = min(room, MOST_BYTES_ON_CPU)
+    if len(issues) * sum(part.nbytes for part in samples) > room:
         return encode
     stores = [part.new_empty((len(issues), *part.shape[1:]), device=device) for part in samples]
     size = max(1, SERIES_AT_ONCE // len(first.station))
@@ -32,7 +36,7 @@ def resident(encode: Source, issues: np.ndarray, device: torch.device) -> Source
 
     def gather(wanted: np.ndarray) -> Example:
         rows = devices.send(torch.from_numpy(np.searchsorted(issues, wanted)), device)
-        *parts, target = (store[rows] for store in stores)
+        *parts, target = (store.index_select(0, rows) for store in stores)
         return replace(template, **dict(zip(Inputs.BY_ISSUE, parts, strict=True))), target
 
     return gather

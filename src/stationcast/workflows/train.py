@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -16,7 +17,7 @@ from stationcast.dataset.splits import Split, check_horizon
 from stationcast.dataset.store import open_dataset
 from stationcast.errors import StationcastError
 from stationcast.models.forecaster import Forecaster
-from stationcast.models.registry import DEFAULT_MODEL
+from stationcast.models.registry import DEFAULT_MODEL, model_class
 from stationcast.models.spec import Spec
 from stationcast.progress import log
 from stationcast.studies.cache import fingerprint
@@ -40,9 +41,11 @@ def train(
     """Fit `model`, a spec such as "ridge" or "patchtst:epochs=3+adapter", on what came before `until`.
 
     The last part of that period, or all from `validation_from`, chooses the settings. With `out` the model is
-    saved there, and an interrupted call picks up at each network's last finished epoch.
+    saved there, and an interrupted call picks up at each network's last finished epoch. Under torchrun
+    the processes train one network together; each returns it, and only the first writes.
     """
     spec, seconds, (seed,) = Spec.parse(model), parse_seconds(time_budget), whole_numbers(seed, "--seed")
+    processes = _processes(spec)
     if out is not None:
         outputs.check_folder(Path(out), KIND)
     opened = open_dataset(dataset)
@@ -62,13 +65,27 @@ def train(
         training = replace(training, checkpoints=resume / fingerprint(__version__, data, spec, seed, seconds))
 
     log.info("Training %s on %s to %s.", spec.text, describe(split.start), describe(split.end - 1))
-    with outputs.reporting_failure(resume):
+    with processes as rank, outputs.reporting_failure(resume):
         forecaster = Forecaster.fit(spec, training)
     preparation = Preparation.from_json(opened.attrs["preparation"])
     trained = TrainedModel(
         forecaster, replay.sites.to_frame(), preparation, bool(opened.attrs.get("simulated"))
     )
-    if out is not None and resume:
+    if out is not None and resume and rank == 0:
         trained.save(out)
         shutil.rmtree(resume, ignore_errors=True)
     return trained
+
+
+def _processes(spec: Spec) -> AbstractContextManager[int]:
+    """Gives this process's rank among those that train together."""
+    if "TORCHELASTIC_RUN_ID" not in os.environ or os.environ.get("WORLD_SIZE", "1") == "1":
+        return nullcontext(0)
+    if not hasattr(model_class(spec.name), "network_class"):
+        raise StationcastError(
+            f"Under torchrun the processes share one network's batches, and {spec.name} is not trained that "
+            "way. Run it without torchrun, or choose a network, such as --model tf-stnet."
+        )
+    from stationcast.training.processes import together  # imports PyTorch, which other models can do without
+
+    return together()

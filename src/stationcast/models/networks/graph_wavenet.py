@@ -113,6 +113,7 @@ class GraphWaveNet(Network):
     paradigm = "MSMV"
     source = "Wu et al., IJCAI 2019"
     uses_nwp = True
+    uses_covariates = True
     fixed_stations = True
 
     transitions: Tensor

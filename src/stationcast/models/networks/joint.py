@@ -53,6 +53,7 @@ class Joint(Network):
     paradigm = "MSMV"
     source = "stationcast"
     uses_nwp = True
+    uses_covariates = True
 
     def __init__(self, shape: Shape, options: JointOptions) -> None:
         super().__init__(shape, options)

@@ -106,6 +106,7 @@ class MegaCrn(Network):
     paradigm = "MSMV"
     source = "Jiang et al., AAAI 2023"
     uses_nwp = True
+    uses_covariates = True
     fixed_stations = True
 
     def __init__(self, shape: Shape, options: MegaCrnOptions) -> None:

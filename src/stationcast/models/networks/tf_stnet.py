@@ -23,6 +23,7 @@ class TfStNetOptions(NetworkOptions):
     epochs: int = 12
     time_pathway: bool = True
     frequency_pathway: bool = True
+    shortcut: bool = True  # when anchored, add a linear map of the covariates; the paper has none
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -145,6 +146,7 @@ class TfStNet(Network):
     paradigm = "MSMV"
     source = "TF-STNet"
     uses_nwp = True
+    uses_covariates = True
     mixed_precision = True
     series_per_pass = 320
     # The graph's rows are weighted means, which a sample estimates; beyond this its N² would dominate.
@@ -160,9 +162,13 @@ class TfStNet(Network):
         self.frequency = FrequencyPathway(shape, options) if options.frequency_pathway else None
         pathways = options.time_pathway + options.frequency_pathway
         self.fusion = mlp(pathways * shape.variables, options.width, shape.variables)
+        # Most of a departure is linear in the covariates, which the narrow pathways learn only slowly.
+        linear = options.anchor and options.shortcut and options.time_pathway and shape.future_covariates
+        self.shortcut = nn.Linear(shape.future_covariates, shape.variables) if linear else None
         if options.anchor:
-            for weight in self.fusion[-1].parameters():
-                nn.init.zeros_(weight)
+            for layer in filter(None, (self.fusion[-1], self.shortcut)):
+                for weight in layer.parameters():
+                    nn.init.zeros_(weight)
 
     def forward(self, inputs: Inputs) -> Tensor:
         history, guidance, future = inputs.history, inputs.guidance, inputs.future_covariates
@@ -178,4 +184,5 @@ class TfStNet(Network):
         if self.frequency is not None:
             forecasts.append(self.frequency(guidance))
         with full_precision(history):
-            return self.fusion(torch.cat(forecasts, dim=-1).to(history.dtype))
+            fused = self.fusion(torch.cat(forecasts, dim=-1).to(history.dtype))
+            return fused if self.shortcut is None else fused + self.shortcut(future)

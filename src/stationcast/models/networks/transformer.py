@@ -60,6 +60,7 @@ class Transformer(Network):
     paradigm = "SSMV"
     source = "Vaswani et al., NeurIPS 2017"
     uses_nwp = True
+    uses_covariates = True
 
     def __init__(self, shape: Shape, options: TransformerOptions) -> None:
         super().__init__(shape, options)
