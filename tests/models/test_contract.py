@@ -26,6 +26,7 @@ BLIND_TO_THE_WAVE = (
 def quick(name, epochs=1, steps=2):
     options = {option.name for option in fields(model_class(name).Options)}
     settings = {"pretrained": "false", "epochs": epochs, "steps": steps, "batch_size": 16}
+    settings |= {"effort": 0.02, "seeds": 1, "rows": 5000, "trees": 20}
     return Spec.parse(
         ":".join([name, *(f"{key}={value}" for key, value in settings.items() if key in options)])
     )

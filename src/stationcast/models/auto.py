@@ -21,15 +21,16 @@ from stationcast.progress import track
 from stationcast.training.data import Training, thin
 
 DEFAULT_SECONDS = 600
+FULL_EFFORT_SECONDS = 300  # on a smaller budget, every member does less so that more get their turn
 FEWEST_DAYS = 5  # of training forecasts; with fewer, nothing can be learnt but a bias
 SMALLEST_WEIGHT = 0.02  # a member with less on average is dropped
-WIDER_WITHOUT_NWP = 1.1  # at least
 
 
 @dataclass(frozen=True)
 class AutoOptions:
     cells: int = 4
     seeds: int = 3  # fits of the joint network that are averaged
+    effort: float = 1.0  # scales the cases sampled and the steps trained
 
 
 class Auto(Model):
@@ -53,7 +54,8 @@ class Auto(Model):
             return
         seconds = DEFAULT_SECONDS if training.seconds is None else training.seconds
         deadline = time.monotonic() + seconds
-        self.members = Members.fit(training, 0.45 * seconds, self.options.seeds)
+        effort = self.options.effort * min(1, seconds / FULL_EFFORT_SECONDS)
+        self.members = Members.fit(training, 0.45 * seconds, self.options.seeds, effort)
         ridge, everything = self.members.ridge, training.with_validation()
         if self.task.has_nwp:
             self.without_nwp = Ridge(
@@ -90,9 +92,9 @@ class Auto(Model):
         self.members.keep([names[member] for member in kept])
 
         blended = (errors[..., kept] * self.weights[:, None]).sum(axis=-1)
-        ratio = masked.ratio(*(masked.mean(np.abs(each), (0, 2)) for each in (fallback, blended)))
-        wider = np.maximum(masked.fill(ratio, 2), WIDER_WITHOUT_NWP)[:, None]
-        self.intervals = Intervals.fit(spread, blended, widths, wider)
+        self.intervals = Intervals.fit(
+            spread, blended, widths, masked.mean(np.abs(fallback), (0, 2))[:, None]
+        )
 
     def predict(self, batch: Batch) -> np.ndarray:
         if self.first_days:

@@ -36,8 +36,8 @@ ACROSS_VARIABLES = (
 class BoostingOptions(RidgeOptions):
     rows: int = 200_000  # sampled for the trees
     trees: int = 400  # at most, per variable
-    leaves: int = 31
-    learning_rate: float = 0.1
+    leaves: int = 63
+    learning_rate: float = 0.16
 
     def __post_init__(self) -> None:
         if self.rows < 100 or self.trees < 1 or not 2 <= self.leaves <= 4096 or not self.learning_rate:
@@ -96,15 +96,15 @@ class Boosting(Model):
     def _settings(self, seed: int) -> dict[str, Any]:
         # Forecasts from NWP are judged by absolute error, the others by squared error.
         loss = (
-            {"objective": "huber", "alpha": 0.4, "metric": "l1"} if self.task.has_nwp else {"objective": "l2"}
+            {"objective": "huber", "alpha": 0.2, "metric": "l1"} if self.task.has_nwp else {"objective": "l2"}
         )
         return loss | {
-            "learning_rate": self.options.learning_rate * (1 if self.task.has_nwp else 0.5),
+            "learning_rate": self.options.learning_rate * (1 if self.task.has_nwp else 0.3),
             "num_leaves": self.options.leaves,
             # Rows of one storm are near copies, so a leaf needs many before it means anything.
-            "min_data_in_leaf": 300,
+            "min_data_in_leaf": 150,
             "lambda_l2": 100.0,
-            "feature_fraction": 0.3,
+            "feature_fraction": 0.4,
             "extra_trees": True,
             "seed": seed,
         }

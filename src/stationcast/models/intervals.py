@@ -20,13 +20,14 @@ REVIEW_STEP, LARGE_NETWORK_REVIEW_STEP, LARGE_NETWORK = 19, 67, 100
 REVIEW_HALF_LIFE = 24 * 10
 NETWORK_PRIOR, STATION_PRIOR = 1.0, 6.0  # in past forecasts: the pull towards "no change"
 LARGEST_RATIO = 3
+WIDER_WITHOUT_NWP = 1.25  # at least
 
 
 @dataclass(frozen=True, eq=False)
 class Intervals:
     spread: Spread
     shape: np.ndarray  # [LEVELS, V]: quantiles of the unseen errors, in units of `width`
-    without_nwp: np.ndarray  # [H, 1, V]: how much larger the errors are where the NWP is missing
+    without_nwp: np.ndarray  # [H, 1, V]: the mean absolute error where the NWP is missing
 
     @classmethod
     def fit(cls, spread: Spread, errors: np.ndarray, widths: np.ndarray, without_nwp: np.ndarray) -> Self:
@@ -42,7 +43,9 @@ class Intervals:
     def quantiles(self, batch: Batch, point: np.ndarray, levels: Sequence[float]) -> np.ndarray:
         anchor = self.spread.ridge.anchor
         anchored = anchor.at(batch)
-        scale = width(self.spread, batch) * np.where(np.isnan(anchored.reference), self.without_nwp, 1)
+        scale = width(self.spread, batch)
+        unguided = np.fmax(WIDER_WITHOUT_NWP * scale, self.without_nwp)
+        scale = np.where(np.isnan(anchored.reference), unguided, scale)
         # At a site never measured, the bias itself is a guess.
         unknown_bias = anchor.unknown_bias * ~anchored.has_record / (1 + anchored.evidence)
         units = np.stack([np.interp(levels, LEVELS, column) for column in self.shape.T])

@@ -25,7 +25,6 @@ NETWORKS = {"tf-stnet": "tf-stnet:outages=0.06", "joint": "joint"}
 DAYS_FOR_TREES, DAYS_FOR_NETWORKS = 10, 20
 STATIONS_FOR_ADAPTER = 4
 MOST_STATIONS_FOR_TF_STNET = 400  # its graph is dense
-FULL_EFFORT_SECONDS = 400  # below this budget, the ridge and the trees sample fewer cases
 SHORTEST_NETWORK_SECONDS = 8
 
 
@@ -38,12 +37,16 @@ class Members:
     models: dict[str, list[Model]] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, training: Training, seconds: float, seeds: int) -> Self:
-        """Takes about `seconds`, and as long again to `refit`."""
+    def fit(cls, training: Training, seconds: float, seeds: int, effort: float) -> Self:
+        """Takes at most about `seconds`, and as long again to `refit`. `effort` scales samples and steps."""
         task, replay, started = training.replay.task, training.replay, time.monotonic()
-        days, effort = len(training.issues) / 24, min(1.0, 2.5 * seconds / FULL_EFFORT_SECONDS)
-        full = BoostingOptions()
-        options = replace(full, cases=int(full.cases * effort), rows=max(5000, int(full.rows * effort)))
+        days, full = len(training.issues) / 24, BoostingOptions()
+        options = replace(
+            full,
+            cases=int(full.cases * effort),
+            rows=max(5000, int(full.rows * effort)),
+            trees=int(full.trees * effort**0.5) + 1,
+        )
 
         def left() -> float:
             return seconds - (time.monotonic() - started)
@@ -68,9 +71,11 @@ class Members:
             if left() < SHORTEST_NETWORK_SECONDS:
                 break
             part = training.part(f"{name}-{number}", left() * (1 if number == len(names) - 1 else 0.6))
-            members._add(
-                name, Spec.parse(NETWORKS[name]).build(task), replace(part, seed=_seed(training, number))
+            spec = Spec.parse(NETWORKS[name])
+            spec = replace(
+                spec, options=replace(spec.options, steps=max(2, int(spec.options.steps * effort)))
             )
+            members._add(name, spec.build(task), replace(part, seed=_seed(training, number)))
         return members
 
     def _add(self, name: str, model: Model, training: Training) -> None:

@@ -13,9 +13,12 @@ from stationcast.models.ridge import Ridge
 from stationcast.training.data import Training
 
 TREES = 60
-OUTAGES = 0.15
-# The first columns are the lead, the silence and the evidence: knowing less never narrows an interval.
-MONOTONE = (1, 1, -1)
+# The first columns are the hours since the last report and the sizes of recent errors. None narrows an interval.
+RISING_COLUMNS = 5
+TYPICAL_SIZE = 0.8  # the mean absolute value of a scaled departure; it stands in for one that is unknown
+# Trees see too few outages to learn their cost, so a silent day and an empty memory each add a fixed share.
+SILENCE_COST, FORGETTING_COST = 0.1, 0.15
+AMPLE_EVIDENCE = 100  # decayed hours: about five days
 SETTINGS = {
     "objective": "gamma",
     "learning_rate": 0.15,
@@ -39,8 +42,8 @@ class Spread:
             return _table(ridge, anchored), np.clip(np.abs(residual), 0.01, 4)
 
         boosters = []
-        for cases in trees.sample_cases(training, training.issues, rows, OUTAGES, describe):
-            constraints = [*MONOTONE, *[0] * (cases[0].shape[1] - len(MONOTONE))]
+        for cases in trees.sample_cases(training, training.issues, rows, 0, describe):
+            constraints = [int(column < RISING_COLUMNS) for column in range(cases[0].shape[1])]
             settings = SETTINGS | {"monotone_constraints": constraints, "seed": training.seed}
             boosters.append(trees.grow(settings, cases, TREES))
         return cls(ridge, boosters)
@@ -49,7 +52,9 @@ class Spread:
         """The mean absolute error to expect, `[B, H, N, V]` in physical units."""
         anchored = self.ridge.anchor.at(batch)
         scaled = trees.predict_all(self.boosters, _table(self.ridge, anchored), anchored.value.shape[:3])
-        return scaled * self.ridge.anchor.scale
+        forgotten = np.maximum(1 - anchored.evidence / AMPLE_EVIDENCE, 0)
+        ignorance = 1 + SILENCE_COST * features.at_issue(anchored)["silence"] + FORGETTING_COST * forgotten
+        return scaled * ignorance * self.ridge.anchor.scale
 
 
 def _table(ridge: Ridge, anchored: Anchored) -> trees.Table:
@@ -60,15 +65,11 @@ def _table(ridge: Ridge, anchored: Anchored) -> trees.Table:
         ridge.departure(anchored),
     )
     size = masked.mean(np.abs(past), axis=1, keepdims=True)
+    roughness = masked.mean(np.abs(np.diff(past[:, -24:], axis=1)), axis=1, keepdims=True)
+    sizes = (size, masked.mean(size, axis=2, keepdims=True), roughness, np.abs(past[:, -1:]))
     own = [
-        np.broadcast_to(np.arange(batch.task.horizon)[:, None, None], linear.shape),
-        at_issue["silence"],
-        np.minimum(anchored.evidence, 100),
-        size,
-        masked.mean(size, axis=2, keepdims=True),
-        masked.mean(np.abs(np.diff(past[:, -24:], axis=1)), axis=1, keepdims=True),
-        np.abs(at_issue["last"]),
-        np.abs(at_issue["last"] - at_issue["near last"]),
+        np.arange(batch.task.horizon)[:, None, None] + 24 * at_issue["silence"],
+        *(masked.fill(each, TYPICAL_SIZE) for each in sizes),
         linear,
         by_lead["daily cycle"],
     ]

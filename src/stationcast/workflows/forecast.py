@@ -14,6 +14,7 @@ from stationcast.dataset.sites import ATTRIBUTES
 from stationcast.errors import StationcastError
 from stationcast.models.forecaster import DEFAULT_LEVELS, Forecast
 from stationcast.progress import log
+from stationcast.readers.gathering import name_of
 from stationcast.readers.inputs import Inputs, match_station_ids, read_stations
 from stationcast.readers.source import ReadOptions
 from stationcast.studies.forecast_files import quantile_name
@@ -21,7 +22,7 @@ from stationcast.studies.options import Several, parse_levels
 from stationcast.workflows.assemble import assemble_recent
 from stationcast.workflows.basis import RECENT_HOURS, basis
 from stationcast.workflows.forecast_out import check_forecast_target, write_forecast
-from stationcast.workflows.selection import label, some
+from stationcast.workflows.selection import some
 from stationcast.workflows.trained import TrainedModel
 
 DECIMALS = 3
@@ -73,14 +74,12 @@ def forecast(
         options=options,
     )
     issue = parse_hour(dataset["time"].to_numpy()[-1], "--at")
-    if task.has_nwp:
-        _check_kind(dataset, trained, label(nwp, "--nwp"))
-    batch = Replay.from_dataset(dataset, task, all_available_at=None if at else issue).batch(
-        np.array([issue])
-    )
-    _check_inputs(
-        batch, wanted, forecaster.model.does_without_nwp, label(nwp, "--nwp") if task.has_nwp else ""
-    )
+    replay = Replay.from_dataset(dataset, task, all_available_at=issue if at is None else None)
+    batch = replay.batch(np.array([issue]))
+    _name_silent_stations(batch, wanted)
+    if task.has_nwp and nwp is not None:
+        _check_kind(dataset, trained, name_of(nwp))
+        _check_reach(batch, wanted, forecaster.model.does_without_nwp, name_of(nwp))
 
     issued = forecaster.forecast(batch, levels)
     if quantiles is not None and levels and issued.quantiles is None:
@@ -117,16 +116,18 @@ def _check_kind(dataset: xr.Dataset, trained: TrainedModel, name: str) -> None:
         )
 
 
-def _check_inputs(batch: Batch, wanted: np.ndarray, does_without_nwp: bool, name: str) -> None:
-    """Refuse NWP that is of no use, and say what else is missing."""
-    ids, task, issue = np.array(batch.sites.ids)[wanted], batch.task, describe(batch.issue[0])
-    silent = np.isnan(batch.observations(RECENT_HOURS)[0][:, wanted]).all(axis=(0, 2))
-    if silent.any():
+def _name_silent_stations(batch: Batch, wanted: np.ndarray) -> None:
+    silent = wanted[np.isnan(batch.observations(RECENT_HOURS)[0][:, wanted]).all(axis=(0, 2))]
+    if len(silent):
+        names = some(batch.sites.ids[station] for station in silent)
         log.warning(
-            "No observation in the %d h to %s from %s.", RECENT_HOURS, issue, some(ids[silent].tolist())
+            "No observation in the %d h to %s from %s.", RECENT_HOURS, describe(batch.issue[0]), names
         )
-    if not task.has_nwp:
-        return
+
+
+def _check_reach(batch: Batch, wanted: np.ndarray, does_without_nwp: bool, name: str) -> None:
+    """Refuse NWP that is of no use, and say what it lacks."""
+    ids, task, issue = np.array(batch.sites.ids)[wanted], batch.task, describe(batch.issue[0])
     covered = ~np.isnan(batch.nearest(batch.valid)[0][:, wanted]).all(axis=2)
     reach = int(np.max(np.flatnonzero(covered.any(axis=1)) + 1, initial=0))
     if reach < task.horizon:
