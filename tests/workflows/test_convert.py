@@ -7,6 +7,7 @@ import pytest
 
 from stationcast.errors import StationcastError
 from stationcast.workflows.convert import convert
+from stationcast.workflows.prepare import prepare
 from stationcast.workflows.tables_out import write_table
 from tests.quality.weather import at, sites, table, weather
 from tests.workflows.inputs import grid, runs
@@ -53,6 +54,17 @@ def test_an_analysis_gives_its_nearest_cell_and_no_run(tmp_path):
     assert written[NWP_COLUMNS[:2]].isna().all(axis=None)
     nearest = grid()["t2m"].sel(latitude=50, longitude=8) - 273.15
     np.testing.assert_allclose(written["air_temperature"], nearest, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["points.csv", "points.parquet"])
+def test_a_converted_analysis_serves_as_nwp(tmp_path, name):
+    written = convert(grid(), stations=sites(2), out=tmp_path / name)
+    dataset = prepare(table(weather(2, 72)), stations=sites(2), nwp=tmp_path / name, known_ahead=24)
+    assert [name for name in dataset if name.startswith("nwp_")] == ["nwp_air_temperature"]
+    assert dataset["nwp_air_temperature"].dims == ("nwp_time", "station", "cell")
+    np.testing.assert_allclose(
+        dataset["nwp_air_temperature"].values.ravel(), written["air_temperature"], atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("attributes", [True, False])
