@@ -67,9 +67,11 @@ class PlainTfStNet(nn.Module):
         self.attend_amplitude, self.attend_phase = Attention(d), Attention(d)
         self.mlp_output = mlp(2 * v, d, v)
         self.dropout = nn.Dropout(options.dropout)
+        self.linear = nn.Linear(shape.future_covariates, v) if options.anchor and options.shortcut else None
 
     def forward(self, inputs):
-        return self.mlp_output(torch.cat([self.by_time(inputs), self.by_frequency(inputs.guidance)], dim=-1))
+        y = self.mlp_output(torch.cat([self.by_time(inputs), self.by_frequency(inputs.guidance)], dim=-1))
+        return y if self.linear is None else y + self.linear(inputs.future_covariates)
 
     def by_time(self, inputs):
         x = inputs.history
@@ -117,6 +119,7 @@ RENAMED = {
     "p_frequency": "frequency.over_cells.weight",
     "head_frequency": "frequency.head",
     "mlp_output": "fusion",
+    "linear": "shortcut",
 }
 
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from stationcast.errors import StationcastError
-from stationcast.models.layers.gated import GatedEncoder
+from stationcast.models.layers.channel_first import GatedEncoder
 from stationcast.models.networks.tf_stnet import CellAttention, Dropout, TfStNet, TfStNetOptions
 from tests.models.networks.building import build, count_parameters, influence
 from tests.models.networks.plain_tf_stnet import copy_weights, rearranged
@@ -66,11 +66,11 @@ def test_bfloat16_gives_float32_forecasts_and_nearly_the_same_gradient():
 
 
 def test_an_encoder_sees_only_its_own_past_as_far_as_the_dilations_reach():
-    series = torch.randn(20, 3, 2, requires_grad=True)
-    GatedEncoder(2, 8, layers=3)(series)[12, 1].sum().backward()
+    series = torch.randn(2, 20, 3, requires_grad=True)
+    GatedEncoder(2, 8, layers=3)(series)[:, 12, 1].sum().backward()
     expected = torch.zeros(20, 3, dtype=torch.bool)
     expected[12 - 1 - 2 - 4 : 13, 1] = True
-    assert torch.equal(series.grad.any(dim=-1), expected)
+    assert torch.equal(series.grad.any(dim=0), expected)
 
 
 def test_the_graph_is_directed_and_its_rows_sum_to_one():
@@ -81,9 +81,9 @@ def test_the_graph_is_directed_and_its_rows_sum_to_one():
 
 
 def test_attention_mixes_the_cells_and_nothing_else():
-    state = torch.randn(2, 3, 5, 4, 8, requires_grad=True)
-    CellAttention(8)(state)[1, 2, 3, 0].sum().backward()
-    assert state.grad.any(dim=-1).nonzero().tolist() == [[1, 2, 3, cell] for cell in range(4)]
+    state = torch.randn(8, 3, 4, 2, 5, requires_grad=True)
+    CellAttention(8)(state)[:, 2, 0, 1, 3].sum().backward()
+    assert state.grad.any(dim=0).nonzero().tolist() == [[2, cell, 1, 3] for cell in range(4)]
 
 
 @pytest.mark.parametrize("level", [0.0, 1e-30, -2.0])
@@ -102,9 +102,9 @@ def test_the_same_weights_serve_any_stations_in_any_order():
 
 
 def test_only_the_anchored_network_starts_at_zero():
-    inputs = make_inputs(SHAPE)
-    assert not TfStNet(SHAPE, TfStNetOptions())(inputs).any()
-    assert TfStNet(SHAPE, TfStNetOptions(anchor=False))(inputs).all()
+    anchored = replace(SHAPE, past_covariates=2, future_covariates=3)
+    assert not TfStNet(anchored, TfStNetOptions())(make_inputs(anchored)).any()
+    assert TfStNet(SHAPE, TfStNetOptions(anchor=False))(make_inputs(SHAPE)).all()
 
 
 def test_the_frequency_pathway_starts_as_the_paper_says():

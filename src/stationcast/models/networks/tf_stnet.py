@@ -1,13 +1,17 @@
-"""TF-STNet: a time pathway and a frequency pathway, fused, for all variables at once."""
+"""TF-STNet: a time pathway and a frequency pathway, fused, for all variables at once.
+
+Inside, channels come first and stations last.
+"""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import add, mul
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from stationcast.models.layers.gated import GatedEncoder
+from stationcast.models.layers.channel_first import GatedEncoder, Linear, mlp, project
 from stationcast.training.network import Inputs, Network, NetworkOptions, Shape, require
 
 # Below this amplitude a phase is noise, and its gradient is unbounded.
@@ -30,10 +34,6 @@ class TfStNetOptions(NetworkOptions):
         require(self.time_pathway or self.frequency_pathway, "one of the two pathways must stay")
 
 
-def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
-
-
 def full_precision(like: Tensor) -> torch.autocast:
     return torch.autocast(like.device.type, enabled=False)
 
@@ -50,14 +50,15 @@ class Dropout(nn.Dropout):
 
 
 class CellAggregation(nn.Module):
-    """Takes away the cell axis of `[..., K, D]` with a learned weight per cell and channel."""
+    """Takes away the cell axis of `[D, T, K, B, N]` with a learned weight per cell and channel."""
 
     def __init__(self, cells: int, width: int) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.full((cells, width), 1 / cells))
 
     def forward(self, state: Tensor) -> Tensor:
-        return (state * self.weight.to(state.dtype)).sum(dim=-2)
+        # Adding slices is several times faster than `sum` along so short an axis.
+        return reduce(add, map(mul, state.unbind(2), self.weight.to(state.dtype)[..., None, None, None]))
 
 
 class TimePathway(nn.Module):
@@ -72,41 +73,45 @@ class TimePathway(nn.Module):
         self.over_cells = CellAggregation(max(shape.cells, 1), width)
         self.fuse = mlp(2 * width, width, width)
         self.source, self.target = mlp(3, width, width), mlp(3, width, width)
-        self.from_others, self.from_self = nn.Linear(width, width, bias=False), nn.Linear(width, width)
+        self.from_others, self.from_self = Linear(width, width, bias=False), Linear(width, width)
         self.dropout = Dropout(options.dropout)
-        self.head = nn.Linear(width, shape.variables)
+        self.head = Linear(width, shape.variables)
 
     def graph(self, coordinates: Tensor) -> Tensor:
         with full_precision(coordinates):
-            return torch.softmax(torch.relu(self.source(coordinates) @ self.target(coordinates).T), dim=1)
+            return torch.softmax(torch.relu(self.source(coordinates.T).T @ self.target(coordinates.T)), dim=1)
 
     def forward(self, history: Tensor, guidance: Tensor, coordinates: Tensor) -> Tensor:
-        """`[L, B, N, C]` and `[H, B, N, K, C]` to `[H, B, N, V]`."""
-        observed = self.history_encoder(history)
-        at_leads = torch.addmm(self.to_leads.bias[:, None], self.to_leads.weight, observed.flatten(1))
+        """`[C, L, B, N]` and `[C, H, K, B, N]` to `[V, H, B, N]`."""
+        observed = self.history_encoder(history).flatten(2)
+        to_leads = self.to_leads.weight.expand(len(observed), -1, -1)
+        at_leads = torch.baddbmm(self.to_leads.bias[:, None], to_leads, observed)
         guided = self.over_cells(self.guidance_encoder(guidance))
-        # With stations first, one product applies the graph at every lead and issue time.
-        state = torch.cat([part.movedim(2, 0) for part in (at_leads.view_as(guided), guided)], dim=-1)
-        shape, state = state.shape[:-1], self.fuse(state.flatten(0, -2))
-        own, others = (layer(state).view(shape[0], -1) for layer in (self.from_self, self.from_others))
-        state = torch.addmm(own, self.graph(coordinates), others).relu_().view_as(state)
-        return self.head(self.dropout(state)).unflatten(0, shape).movedim(0, 2)
+        state = self.fuse(torch.cat([at_leads.view_as(guided), guided]))
+        # One product applies the graph at every lead and issue time.
+        own, others = (layer(state).flatten(0, -2) for layer in (self.from_self, self.from_others))
+        state = torch.addmm(own, others, self.graph(coordinates).T).relu_().view_as(state)
+        return self.head(self.dropout(state))
 
 
 class CellAttention(nn.Module):
-    """Scaled dot-product attention over the K axis of `[..., K, D]` only."""
+    """Scaled dot-product attention over the K axis of `[D, F, K, B, N]` only."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.project = nn.Linear(width, 3 * width)
+        self.project = Linear(width, 3 * width)
 
     def forward(self, state: Tensor) -> Tensor:
-        weights, biases = self.project.weight.chunk(3), self.project.bias.chunk(3)
-        value = functional.linear(state, weights[2], biases[2])
-        if state.shape[-2] == 1:
-            return value
-        query, key = (functional.linear(state, weights[part], biases[part]) for part in (0, 1))
-        return torch.softmax(query @ key.mT / query.shape[-1] ** 0.5, dim=-1) @ value
+        (to_query, to_key, to_value), biases = self.project.weight.chunk(3), self.project.bias.chunk(3)
+        if (cells := state.shape[2]) > 1:
+            # The keys' projection moves to the queries; its bias would shift a row of scores alike.
+            scale = to_key.T / len(state) ** 0.5
+            query = project(state, scale @ to_query, scale @ biases[0])
+            # Turn t pairs every cell with the one t before it. Thousands of K × K products are far slower.
+            turns = [state, *(state.roll(turn, dims=2) for turn in range(1, cells))]
+            shares = torch.softmax(torch.stack([(query * turned).sum(dim=0) for turned in turns]), dim=0)
+            state = reduce(add, map(mul, shares.to(state.dtype), turns))
+        return project(state, to_value, biases[2])
 
 
 class FrequencyPathway(nn.Module):
@@ -119,23 +124,24 @@ class FrequencyPathway(nn.Module):
         self.fuse = mlp(2 * width, width, width)
         self.over_cells = CellAggregation(max(shape.cells, 1), width)
         self.dropout = Dropout(options.dropout)
-        self.head = nn.Linear(bins * width, shape.horizon * shape.variables)
+        self.head = Linear(bins * width, shape.horizon * shape.variables)
         for layer in self.modules():
             if isinstance(layer, nn.Linear):
                 nn.init.xavier_uniform_(layer.weight)
                 nn.init.zeros_(layer.bias)
 
     def forward(self, guidance: Tensor) -> Tensor:
-        """`[B, H, N, K, V]` to `[B, H, N, V]`."""
-        spectrum = torch.fft.rfft(guidance, dim=1, norm="ortho").transpose(1, 2).contiguous()
+        """`[V, H, K, B, N]` to `[V, H, B, N]`."""
+        spectrum = torch.fft.rfft(guidance, dim=1, norm="ortho").contiguous()
         size = spectrum.abs()
         # The filter is real and positive, so it scales the amplitude and leaves the phase alone.
-        amplitude = size * torch.sigmoid(self.filter)[:, None, None]
+        amplitude = size * torch.sigmoid(self.filter)[:, None, None, None]
         # Rounding must not flip the phase of a real, negative coefficient between π and −π.
         imaginary = torch.where(spectrum.imag.abs() > FAINT, spectrum.imag, 0)
         phase = torch.atan2(imaginary, torch.where(size > FAINT, spectrum.real, 1))
-        state = self.over_cells(self.fuse(torch.cat([self.amplitude(amplitude), self.phase(phase)], dim=-1)))
-        return self.head(self.dropout(state).flatten(2)).unflatten(2, (guidance.shape[1], -1)).transpose(1, 2)
+        state = self.over_cells(self.fuse(torch.cat([self.amplitude(amplitude), self.phase(phase)])))
+        by_lead = self.head(self.dropout(state).transpose(0, 1).flatten(0, 1))
+        return by_lead.unflatten(0, (guidance.shape[1], -1)).transpose(0, 1)
 
 
 class TfStNet(Network):
@@ -174,15 +180,15 @@ class TfStNet(Network):
         history, guidance, future = inputs.history, inputs.guidance, inputs.future_covariates
         if not self.shape.cells:
             guidance = history.new_zeros((*future.shape[:3], 1, self.shape.variables))
-        forecasts = []
+        guidance, forecasts = guidance.permute(4, 1, 3, 0, 2), []
         if self.time is not None:
             if self.options.anchor:
                 history = torch.cat([history, inputs.mask.to(history.dtype), inputs.past_covariates], dim=-1)
-            cells = torch.cat([guidance, future[..., None, :].expand(*guidance.shape[:-1], -1)], dim=-1)
-            by_time = self.time(history.transpose(0, 1), cells.transpose(0, 1), inputs.coordinates)
-            forecasts.append(by_time.transpose(0, 1))
+            by_cell = future.permute(3, 1, 0, 2).unsqueeze(2).expand(-1, *guidance.shape[1:])
+            cells = torch.cat([guidance, by_cell])
+            forecasts.append(self.time(history.permute(3, 1, 0, 2), cells, inputs.coordinates))
         if self.frequency is not None:
             forecasts.append(self.frequency(guidance))
         with full_precision(history):
-            fused = self.fusion(torch.cat(forecasts, dim=-1).to(history.dtype))
+            fused = self.fusion(torch.cat(forecasts).to(history.dtype)).permute(2, 1, 3, 0)
             return fused if self.shortcut is None else fused + self.shortcut(future)
