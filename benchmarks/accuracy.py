@@ -67,9 +67,11 @@ def intervals(bench: Bench, name: str, results: stationcast.Results) -> pd.DataF
 
 def outages(bench: Bench) -> None:
     for name in ("hebei", "new-york", "beijing-grid"):
-        results = bench.compare(name, "withheld", ["mean-bias", "auto"], withhold_hours=24)
+        results = bench.compare(name, "withheld", ["mean-bias", "auto"], withhold_hours=24, issue_every=7)
         show(f"{name} without the last 24 h of observations", headline(results))
-    results = bench.compare("hebei", "held-out", ["raw", "decaying-bias", "auto"], hold_out_stations=3)
+    results = bench.compare(
+        "hebei", "held-out", ["raw", "decaying-bias", "auto"], hold_out_stations=3, issue_every=7
+    )
     show("hebei, at three stations held out of training", headline(results))
 
 

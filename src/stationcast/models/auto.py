@@ -29,7 +29,7 @@ SMALLEST_WEIGHT = 0.02  # a member with less on average is dropped
 @dataclass(frozen=True)
 class AutoOptions:
     cells: int = 4
-    seeds: int = 3  # fits of the joint network that are averaged
+    seeds: int = 4  # fits of the joint network that are averaged
     effort: float = 1.0  # scales the cases sampled and the steps trained
 
 

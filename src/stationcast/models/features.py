@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from stationcast.dataset.clock import HOURS_PER_YEAR
+from stationcast.dataset.guidance import WIND_COMPONENTS
 from stationcast.dataset.replay import Batch, Task
 from stationcast.models import masked
 from stationcast.models.anchor import Anchored
@@ -160,7 +161,10 @@ def _nwp(anchored: Anchored) -> tuple[dict[str, np.ndarray], dict[str, np.ndarra
         return masked.fill(extended[:, margin + hours : margin + hours + horizon] - now)
 
     nearby = (shifted(-2) + shifted(-1) + shifted(1) + shifted(2)) / 4
-    older_runs = np.stack([batch.nearest(batch.valid, hours_ago) for hours_ago in (6, 12, 24)])
+
+    def older_runs(*hours_ago: int) -> np.ndarray:
+        return masked.mean(np.stack([batch.nearest(batch.valid, hours) for hours in hours_ago]), axis=0) - now
+
     anomaly = now[..., :variables] - anchored.ahead(anchored.recent_reference)
     changes = {
         "from horizon mean": now - masked.mean(now, axis=1, keepdims=True),
@@ -170,7 +174,9 @@ def _nwp(anchored: Anchored) -> tuple[dict[str, np.ndarray], dict[str, np.ndarra
         "nearby hours": nearby,
         "earlier hours": (shifted(-4) + shifted(-3)) / 2,
         "later hours": (shifted(3) + shifted(4)) / 2,
-        "older runs": masked.mean(older_runs, axis=0) - now,
+        "previous run": older_runs(6),
+        "older runs": older_runs(12, 18, 24),
+        "oldest runs": older_runs(36, 48),
     }
     own = {name: change[..., :variables] for name, change in changes.items()} | {
         "anomaly": anomaly,
@@ -184,4 +190,15 @@ def _nwp(anchored: Anchored) -> tuple[dict[str, np.ndarray], dict[str, np.ndarra
         f"extra {name}": changes[name][..., variables:]
         for name in ("from yesterday", "from now", "nearby hours")
     }
+    if WIND_COMPONENTS[0] in batch.task.fields:
+        # How much of a daily swing reaches a station depends on where the air comes from, and on calm.
+        east, north = (now[..., [batch.task.fields.index(name)]] for name in WIND_COMPONENTS)
+        calm, swing = 1 / (1 + np.hypot(east, north)), own["from horizon mean"]
+        own |= {
+            "swing east": swing * east * calm,
+            "swing north": swing * north * calm,
+            "swing calm": swing * calm,
+        }
+        sectors = [east, north, east * north, east**2 - north**2, np.ones_like(calm)]
+        shared["wind sector"] = calm * np.concatenate(sectors, axis=-1)
     return own, shared | {"extra": now[..., variables:]}

@@ -18,7 +18,7 @@ class JointOptions(NetworkOptions):
     width: int = 64
     dropout: float = 0.2
     cells: int = 4
-    epochs: int = 15
+    epochs: int = 8
     learning_rate: float = 3e-3
     outages: float = 0.06
 

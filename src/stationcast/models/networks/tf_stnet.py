@@ -24,7 +24,7 @@ class TfStNetOptions(NetworkOptions):
     layers: int = 4
     dropout: float = 0.1
     cells: int = 4
-    epochs: int = 12
+    epochs: int = 6
     time_pathway: bool = True
     frequency_pathway: bool = True
     shortcut: bool = True  # when anchored, add a linear map of the covariates; the paper has none
