@@ -18,8 +18,8 @@ REVIEW_DAYS = 21
 # Hours between the past forecasts that are replayed; both are prime to 24, so all times of day come up.
 REVIEW_STEP, LARGE_NETWORK_REVIEW_STEP, LARGE_NETWORK = 19, 67, 100
 REVIEW_HALF_LIFE = 24 * 10
-NETWORK_PRIOR, STATION_PRIOR = 1.0, 6.0  # in past forecasts: the pull towards "no change"
-LARGEST_RATIO = 3
+NETWORK_PRIOR, STATION_PRIOR = 0.5, 6.0  # in past forecasts: the pull towards "no change"
+LARGEST_RATIO = 6
 WIDER_WITHOUT_NWP = 1.25  # at least
 
 

@@ -53,7 +53,7 @@ def small_chronos_2(tmp_path_factory):
 
 def test_without_the_package_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "chronos", None)
-    with pytest.raises(StationcastError, match=r"pip install 'stationcast\[chronos\]'"):
+    with pytest.raises(StationcastError, match="pip install chronos-forecasting"):
         fit(f"weights={BOLT}")
 
 

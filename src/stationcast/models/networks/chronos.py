@@ -156,7 +156,7 @@ def _families() -> dict[str, tuple[Any, Any, Any]]:
         from transformers import T5Config
     except ImportError as error:
         raise StationcastError(
-            "chronos needs the package chronos-forecasting. Run: pip install 'stationcast[chronos]'"
+            "chronos needs its makers' package. Run: pip install chronos-forecasting"
         ) from error
     return {
         "Chronos2Pipeline": (chronos2.Chronos2Pipeline, chronos2.Chronos2Model, chronos2.Chronos2CoreConfig),
