@@ -9,6 +9,7 @@ import lightgbm
 import numpy as np
 
 from stationcast.dataset.replay import Batch
+from stationcast.models import tree_columns
 from stationcast.progress import track
 from stationcast.training.data import Training, outages, thin
 
@@ -68,7 +69,10 @@ def grow(
 def predict_all(boosters: Iterable[lightgbm.Booster], table: Table, shape: tuple[int, ...]) -> np.ndarray:
     """`[B, H, N, V]` for `shape` `(B, H, N)`."""
     everywhere = tuple(np.indices(shape).reshape(3, -1))
-    columns = [booster.predict(table(variable, everywhere)) for variable, booster in enumerate(boosters)]
+    columns = [
+        tree_columns.predict(booster, table(variable, everywhere))
+        for variable, booster in enumerate(boosters)
+    ]
     return np.stack(columns, axis=-1, dtype=np.float32).reshape(*shape, -1)
 
 
