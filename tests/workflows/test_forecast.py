@@ -53,7 +53,7 @@ def width(table, variable="air_temperature"):
     return table[f"{variable}_q90"] - table[f"{variable}_q10"]
 
 
-def arguments(home, out, model="auto", at=NOW.isoformat()):
+def arguments(home, out, model="auto", at=NOW):
     return ["forecast", home / model, "--observations", home / "observations.csv", "--at", at, "--out", out]
 
 

@@ -108,7 +108,8 @@ def check_horizon(replay: Replay, split: Split) -> None:
             return
     raise StationcastError(
         f"The NWP never reaches the horizon of {horizon} h: at most {reach} h ahead is available at an issue "
-        "time. Shorten --horizon, or prepare the dataset with longer runs or the right --nwp-delay or --known-ahead."
+        "time. Shorten --horizon, or prepare the dataset with longer runs, or the right --nwp-delay "
+        "or --known-ahead."
     )
 
 

@@ -1,4 +1,4 @@
-"""M2Weather's adapter: gives a frozen model the interactions it lacks, by ridge regression on its residual."""
+"""M2Weather's adapter: the interactions that a frozen model lacks, by ridge regression on its residual."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -112,8 +112,8 @@ class Forecaster:
 def _check(folder: Path, description: dict[str, Any], required: Sequence[str]) -> None:
     if description["format_version"] > FORMAT_VERSION:
         raise StationcastError(
-            f"{folder} has model format {description['format_version']}, which is newer than this release reads "
-            f"({FORMAT_VERSION}). Upgrade stationcast."
+            f"{folder} has model format {description['format_version']}, which is newer than this release "
+            f"reads ({FORMAT_VERSION}). Upgrade stationcast."
         )
     for name, digest in (dict.fromkeys(required) | description["sha256"]).items():
         if not (folder / name).is_file() or _digest(folder / name) != digest:

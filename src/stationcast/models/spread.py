@@ -13,7 +13,7 @@ from stationcast.models.ridge import Ridge
 from stationcast.training.data import Training
 
 TREES = 60
-# The first columns are the hours since the last report and the sizes of recent errors. None narrows an interval.
+# These first columns, the hours since the last report and the sizes of recent errors, can only widen.
 RISING_COLUMNS = 5
 TYPICAL_SIZE = 0.8  # the mean absolute value of a scaled departure; it stands in for one that is unknown
 # Trees see too few outages to learn their cost, so a silent day and an empty memory each add a fixed share.

@@ -112,7 +112,8 @@ def _network(
 def _check_kind(dataset: xr.Dataset, trained: TrainedModel, name: str) -> None:
     if "nwp_time" in dataset.dims and trained.preparation.known_ahead is None:
         raise StationcastError(
-            f"{name} has only valid times, but the model was trained on runs. Give runs with their reference times."
+            f"{name} has only valid times, but the model was trained on runs. Give runs with their "
+            "reference times."
         )
 
 

@@ -1,6 +1,7 @@
 """A small joint station–variable network, made to learn quickly from a short archive on a CPU."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -62,10 +63,7 @@ class Joint(Network):
         edges = sorted(
             {min(edge, shape.history) for edge in (0, 1, 2, 3, 6, 9, 12, 18, 24, 36, 48, shape.history)}
         )
-        self.spans = [
-            (shape.history - older, shape.history - newer)
-            for newer, older in zip(edges, edges[1:], strict=False)
-        ]
+        self.spans = [(shape.history - older, shape.history - newer) for newer, older in pairwise(edges)]
         past = len(self.spans) * shape.variables + 2 * shape.variables + shape.past_covariates
         future = shape.cells * shape.variables + shape.future_covariates
         self.read_past = nn.Linear(past + 3, width)
