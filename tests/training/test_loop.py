@@ -229,3 +229,10 @@ def test_the_calendar_agrees_with_pandas():
     times = pd.to_datetime(hours.ravel(), unit="h")
     expected = (times.hour, times.day_of_week, times.day - 1, times.day_of_year - 1, times.month - 1)
     np.testing.assert_array_equal(_calendar(hours).reshape(-1, 5).T, expected)
+
+
+def test_tensor_float_does_not_outlast_an_interrupted_step():
+    with pytest.raises(KeyboardInterrupt), devices.tensor_float():
+        assert torch.get_float32_matmul_precision() == "high"
+        raise KeyboardInterrupt
+    assert torch.get_float32_matmul_precision() == "highest"

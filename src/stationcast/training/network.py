@@ -35,7 +35,7 @@ class NetworkOptions:
     loss: Literal["auto", "mae", "mse"] = "auto"  # auto: MAE with NWP, MSE without
     outages: float = 0.0  # the share of training cases whose latest observations are withheld
     average: bool = True  # validate and keep a running average of the weights
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"  # of training; forecasts are always float32
+    precision: Literal["auto", "float32"] = "auto"  # of training; forecasts are always float32
 
     def __post_init__(self) -> None:
         for name in ("cells", "epochs", "batch_size", "stride", "patience", "learning_rate"):

@@ -60,8 +60,8 @@ class Stepper:
         self.optimiser = torch.optim.Adam(
             self.weights, options.learning_rate, weight_decay=options.weight_decay, fused=True
         )
-        suits = network.mixed_precision and devices.has_bfloat16(device)
-        mixed = suits if options.precision == "auto" else options.precision == "bfloat16"
+        self.reduced = options.precision == "auto"
+        mixed = self.reduced and network.mixed_precision and devices.has_bfloat16(device)
         self.objective: nn.Module = _Objective(network, mixed)
         if processes.count() > 1:
             self.objective = DistributedDataParallel(self.objective, find_unused_parameters=True)
@@ -76,7 +76,10 @@ class Stepper:
             piece = inputs.select_issues(part), target[part]
             lesson = make_lesson(piece, self.squared, self.device, epoch, step, count)
             waits = isinstance(self.objective, DistributedDataParallel) and part is not passes[-1]
-            with self.objective.no_sync() if waits else nullcontext():  # type: ignore[operator]
+            with (
+                self.objective.no_sync() if waits else nullcontext(),  # type: ignore[operator]
+                devices.tensor_float() if self.reduced and self.device.type == "cuda" else nullcontext(),
+            ):
                 self.objective(lesson).backward()
         nn.utils.clip_grad_norm_(self.weights, LARGEST_GRADIENT, foreach=True)
         for group in self.optimiser.param_groups:
