@@ -25,7 +25,8 @@ WITH_NWP = [
     "auto",
 ]
 WITHOUT_NWP = ["persistence", "climatology", "ridge", "boosting", "joint", "auto"]
-SAMPLED_ISSUES = 150
+LIGHT_AUTO = "auto:effort=0.3:seeds=1"
+SAMPLED_ISSUES = 250
 NORDIC_ISSUE = "2019-02-18T00:00"
 
 
@@ -70,7 +71,7 @@ def outages(bench: Bench) -> None:
         results = bench.compare(name, "withheld", ["mean-bias", "auto"], withhold_hours=24, issue_every=7)
         show(f"{name} without the last 24 h of observations", headline(results))
     results = bench.compare(
-        "hebei", "held-out", ["raw", "decaying-bias", "auto"], hold_out_stations=3, issue_every=7
+        "hebei", "held-out", ["raw", "decaying-bias", LIGHT_AUTO], hold_out_stations=3, issue_every=7
     )
     show("hebei, at three stations held out of training", headline(results))
 

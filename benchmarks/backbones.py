@@ -36,7 +36,7 @@ def backbones(bench: Bench) -> None:
 
 
 def rivals(bench: Bench, name: str) -> None:
-    results = bench.compare(name, "rivals", ["anchor", *RIVALS])
+    results = bench.compare(name, "rivals", ["anchor", *RIVALS], issue_every=5)
     timings = results.timings.set_index("model")[["parameters", "fit_seconds", "summary"]]
     show(f"NMAE on {name}", results.ranking.set_index("model")[["mean", "low", "high"]].join(timings))
 

@@ -4,11 +4,11 @@ from real_data import Bench, show
 
 import stationcast
 
-SHORT = "tf-stnet:epochs=4"
+SHORT = "tf-stnet:epochs=3"
 STUDIES = {
     "ablation": ("hebei", SHORT, None),
     "cells": ("beijing-grid", "tf-stnet:epochs=2", "1,2,4,7,10"),
-    "width": ("new-york", SHORT, "16,32,64,128,256"),
+    "width": ("new-york", SHORT, "16,32,64,128"),
     "history": ("new-york", SHORT, None),
     "neighbours": ("brazil", "dlinear", None),
     "adapter": ("brazil", "dlinear", None),

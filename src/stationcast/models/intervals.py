@@ -48,7 +48,10 @@ class Intervals:
         scale = np.where(np.isnan(anchored.reference), unguided, scale)
         # At a site never measured, the bias itself is a guess.
         unknown_bias = anchor.unknown_bias * ~anchored.has_record / (1 + anchored.evidence)
-        units = np.stack([np.interp(levels, LEVELS, column) for column in self.shape.T])
+        # The members have since learnt from the validation period, so its bias is no longer theirs.
+        # A forecast fitted by absolute error is the median; one fitted by squared error, the mean.
+        centre = np.median(self.shape, axis=0) if batch.task.has_nwp else self.shape[1:-1].mean(axis=0)
+        units = np.stack([np.interp(levels, LEVELS, column) for column in (self.shape - centre).T])
         return point[..., None] + np.hypot(scale, unknown_bias)[..., None] * units
 
     def save(self, folder: Path) -> None:
