@@ -128,7 +128,9 @@ def test_nwp_that_never_reaches_the_horizon_is_refused():
         check_horizon(replay, Split.for_backtest(replay))
 
 
-@pytest.mark.parametrize("text", ["01/02/2024", "tomorrow", "2024-13-01", "2024-05-20T06:30", ""])
+@pytest.mark.parametrize(
+    "text", ["1677-10-01", "01/02/2024", "tomorrow", "2024-13-01", "2024-05-20T06:30", ""]
+)
 def test_an_unclear_time_is_refused(text):
     with pytest.raises(StationcastError, match="--at"):
         parse_hour(text, "--at")

@@ -31,6 +31,9 @@ def test_explicit_options_beat_a_protocol_and_the_paper_size():
         ("tf-stnet:anchor=maybe", "true or false"),
         ("ridge:cells=0", "above zero"),
         ("auto:cells=0", "above zero"),
+        ("auto:seeds=1000000", "at most 100 seeds"),
+        ("auto:effort=1e308", "from 0 to 1,000,000,000"),
+        ("boosting:trees=99999999999", "from 0 to 1,000,000,000"),
         ("ridge+adapter:fit=test", "training or matched or held-out"),
     ],
 )

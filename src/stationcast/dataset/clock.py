@@ -11,6 +11,7 @@ from stationcast.errors import StationcastError
 
 Time = str | datetime | np.datetime64
 HOURS_PER_YEAR = 365.2425 * 24
+YEARS = (1700, 2200)  # leaves room for arithmetic on times in nanoseconds
 
 
 def to_hours(times: ArrayLike) -> np.ndarray:
@@ -34,6 +35,8 @@ def parse_hour(time: Time, option: str) -> int:
         stamp = pd.to_datetime(time, utc=True).tz_localize(None).as_unit("ns")
     except ValueError:
         raise StationcastError(advice) from None
+    if not YEARS[0] <= stamp.year <= YEARS[1]:
+        raise StationcastError(f"{option} {time} must lie in the years {YEARS[0]} to {YEARS[1]}.")
     if stamp != stamp.floor("h"):
         raise StationcastError(f"{option} {time} is not a whole hour in UTC. Forecasts are hourly.")
     return int(to_hours(stamp.to_datetime64()))

@@ -45,25 +45,35 @@ class Split:
                 f"The test period, {describe(test)} to {describe(end - 1)}, is too short for one forecast of "
                 f"{replay.task.horizon} h. Give an earlier --test-from or a shorter --horizon."
             )
-        return cls(start, _validation_start(start, test, validation_from, shares), test, end)
+        return cls(start, _validation_start(replay, start, test, validation_from, shares), test, end)
 
     @classmethod
     def for_training(cls, replay: Replay, validation_from: Time | None = None) -> Self:
         """All of the replay, divided as a backtest would divide what precedes its test period."""
         start, _ = usable_period(replay)
         end = replay.end
-        return cls(start, _validation_start(start, end, validation_from, SHARES), end, end)
+        return cls(start, _validation_start(replay, start, end, validation_from, SHARES), end, end)
 
 
-def usable_period(replay: Replay) -> tuple[int, int]:
-    """The first hour that has both an observation and any NWP, and the hour after the last."""
+def usable_hours(replay: Replay) -> np.ndarray:
+    """The hours that have an observation and, if the replay has NWP, any of that."""
+    return replay.remember("usable hours", lambda: _usable_hours(replay))
+
+
+def _usable_hours(replay: Replay) -> np.ndarray:
     hours = np.arange(replay.start, replay.end)
     usable = np.zeros(len(hours), dtype=bool)
     for part in np.array_split(np.arange(len(hours)), len(hours) // 2000 + 1):
         usable[part] = np.isfinite(replay.verifying.accepted(hours[part])).any(axis=(1, 2))
         if replay.guidance is not None:
             usable[part] &= np.isfinite(replay.guidance.at(hours[part], hours[part], 1)).any(axis=(1, 2, 3))
-    if not usable.any():
+    return hours[usable]
+
+
+def usable_period(replay: Replay) -> tuple[int, int]:
+    """The first usable hour, and the hour after the last."""
+    usable = usable_hours(replay)
+    if not len(usable):
         needed = (
             "both an observation and NWP that was available by then" if replay.guidance else "an observation"
         )
@@ -71,7 +81,7 @@ def usable_period(replay: Replay) -> tuple[int, int]:
             f"No hour from {describe(replay.start)} to {describe(replay.end - 1)} has {needed}. "
             "Use a longer period."
         )
-    return int(hours[usable][0]), int(hours[usable][-1]) + 1
+    return int(usable[0]), int(usable[-1]) + 1
 
 
 def issue_times(replay: Replay, start: int, end: int, every: int = 1, complete: bool = False) -> np.ndarray:
@@ -128,14 +138,23 @@ def _complete(replay: Replay, issue: np.ndarray) -> np.ndarray:
         replay.verifying.accepted(issue[:, None] + np.arange(1 - task.history, task.horizon + 1))
     )
     length = min(task.longest_gap + 1, missing.shape[1])
-    long_gap = np.lib.stride_tricks.sliding_window_view(missing, length, axis=1).all(axis=-1).any(axis=1)
+    windows = np.lib.stride_tricks.sliding_window_view(missing, length, axis=1)
+    long_gap = np.any(windows.all(axis=-1), axis=1)
     return ~(long_gap & ~missing.all(axis=1)).any(axis=(1, 2))
 
 
-def _validation_start(start: int, end: int, given: Time | None, shares: tuple[float, float, float]) -> int:
-    if given is None:
-        return start + round((end - start) * shares[0] / (shares[0] + shares[1]))
-    return _inside(parse_hour(given, "--validation-from"), "--validation-from", start, end)
+def _validation_start(
+    replay: Replay, start: int, end: int, given: Time | None, shares: tuple[float, float, float]
+) -> int:
+    if given is not None:
+        return _inside(parse_hour(given, "--validation-from"), "--validation-from", start, end)
+    by_clock = start + round((end - start) * shares[0] / (shares[0] + shares[1]))
+    usable, share = usable_hours(replay), shares[0] / (shares[0] + shares[1])
+    usable = usable[usable < end]
+    if share / 2 <= np.mean(usable < by_clock) <= (1 + share) / 2:
+        return by_clock
+    # An outage has taken over half of one period's share, so the hours with data are divided instead.
+    return max(int(usable[int(share * len(usable))]), start + 1)
 
 
 def _inside(hour: int, option: str, start: int, end: int) -> int:

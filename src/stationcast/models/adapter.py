@@ -1,6 +1,6 @@
 """M2Weather's adapter: the interactions that a frozen model lacks, by ridge regression on its residual."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -64,6 +64,7 @@ class Adapted(Model):
         super().__init__(base.task, options)
         self.base = base
         self.seconds_per_batch = base.seconds_per_batch
+        self.does_without_nwp = base.does_without_nwp
         interacts = options.branches != "calibration"
         self.calibrates = options.branches != "interaction"
         self.couples_variables = interacts and (paradigm or base.paradigm).endswith("SV")
@@ -155,6 +156,9 @@ class Adapted(Model):
             "bhnvf,hvf->bhnv", self.features((forecast - offset) / scale, batch), self.coefficients
         )
         return (forecast + scale * change).astype(np.float32)
+
+    def quantiles(self, batch: Batch, point: np.ndarray, levels: Sequence[float]) -> np.ndarray | None:
+        return self.base.quantiles(batch, point, levels)
 
     def _units(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         return self.base.standardisation(batch) or (self.mean, self.deviation)

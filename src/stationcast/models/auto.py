@@ -7,23 +7,28 @@ from pathlib import Path
 
 import numpy as np
 
+from stationcast.dataset.clock import describe
 from stationcast.dataset.replay import Batch
+from stationcast.dataset.splits import Split, usable_period
+from stationcast.errors import StationcastError
 from stationcast.models import masked
 from stationcast.models.base import Model
 from stationcast.models.blend import blend_weights, error_products
 from stationcast.models.first_days import FirstDays
 from stationcast.models.intervals import Intervals, width
-from stationcast.models.members import PRIORS, Members
+from stationcast.models.members import DAYS_FOR_TREES, PRIORS, Members
 from stationcast.models.ridge import Ridge
 from stationcast.models.spread import Spread
 from stationcast.models.storage import load_arrays, load_json, save_arrays, save_json
-from stationcast.progress import track
+from stationcast.progress import log, track
 from stationcast.training.data import Training, thin
 
 DEFAULT_SECONDS = 600
 FULL_EFFORT_SECONDS = 300  # on a smaller budget, every member does less so that more get their turn
 FEWEST_DAYS = 5  # of training forecasts; with fewer, nothing can be learnt but a bias
 SMALLEST_WEIGHT = 0.02  # a member with less on average is dropped
+FEWEST_VALIDATION_ISSUES = 48  # when the period has to be lengthened
+MOST_SEEDS = MOST_EFFORT = 100
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,12 @@ class AutoOptions:
     cells: int = 4
     seeds: int = 4  # fits of the joint network that are averaged
     effort: float = 1.0  # scales the cases sampled and the steps trained
+
+    def __post_init__(self) -> None:
+        if self.seeds > MOST_SEEDS or not 0 < self.effort <= MOST_EFFORT:
+            raise StationcastError(
+                f"auto needs at most {MOST_SEEDS} seeds, and an effort above 0 and at most {MOST_EFFORT}."
+            )
 
 
 class Auto(Model):
@@ -48,7 +59,8 @@ class Auto(Model):
     intervals: Intervals
 
     def fit(self, training: Training) -> None:
-        if len(training.issues) < 24 * FEWEST_DAYS or not len(training.validation_issues):
+        training = _with_room_to_validate(training)
+        if len(training.issues) < 24 * FEWEST_DAYS or not training.can_validate:
             self.first_days = FirstDays(self.task, None)
             self.first_days.fit(training)
             return
@@ -76,9 +88,12 @@ class Auto(Model):
         issues = thin(
             training.validation_issues, max(40, min(600, ridge.options.cases // 8 // len(replay.sites)))
         )
+        # Of a variable that first meets its NWP in validation, these errors say nothing about the refit's.
+        unlearnt = np.isnan(ridge.anchor.usual_error).all(axis=(0, 1))
         parts = []
         for batch in track(replay.batches(issues), "Weighing the members"):
-            truth = np.where(np.isnan(ridge.anchor.at(batch).reference), np.nan, replay.truth(batch.issue))
+            unjudged = np.isnan(ridge.anchor.at(batch).reference) | unlearnt
+            truth = np.where(unjudged, np.nan, replay.truth(batch.issue))
             fallback = (self.without_nwp.predict(batch.without_nwp()) if self.without_nwp else truth) - truth
             parts.append((truth[..., None] - self.members.predict(batch), width(spread, batch), fallback))
         errors, widths, fallback = map(np.concatenate, zip(*parts, strict=True))
@@ -151,3 +166,20 @@ class Auto(Model):
         if self.task.has_nwp:
             self.without_nwp = Ridge(self.task.without_nwp(), self.members.ridge.options)
             self.without_nwp.load(folder / "without-nwp")
+
+
+def _with_room_to_validate(training: Training) -> Training:
+    """Plenty of data should not go unused for want of one whole forecast in the validation period."""
+    if training.can_validate or len(training.issues) < 24 * DAYS_FOR_TREES:
+        return training
+    replay = training.replay
+    latest = usable_period(replay)[1] - replay.task.horizon - FEWEST_VALIDATION_ISSUES
+    longer = replace(training, validation_from=min(Split.for_training(replay).validation_from, latest))
+    if len(longer.issues) < 24 * FEWEST_DAYS:
+        return training
+    log.warning(
+        "The validation period holds no usable %d h forecast, so auto starts it at %s.",
+        replay.task.horizon,
+        describe(longer.validation_from),
+    )
+    return longer

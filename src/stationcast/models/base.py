@@ -23,8 +23,8 @@ class Model(ABC):
     source: ClassVar[str] = ""
     uses_nwp: ClassVar[bool] = False
     needs_nwp: ClassVar[bool] = False
-    does_without_nwp: ClassVar[bool] = False  # whether it has a real answer for hours the NWP lacks
 
+    does_without_nwp = False  # whether it has a real answer for hours the NWP lacks
     seconds_per_batch = float("nan")  # of 32 issue times, for models trained in batches
 
     def __init__(self, task: Task, options: Any) -> None:

@@ -30,7 +30,7 @@ def blend_weights(products: np.ndarray, prior: np.ndarray, days: float) -> np.nd
     own_errors = np.einsum("hvmm->hvm", pooled) + 1e-12
     excess = own_errors / own_errors.min(axis=-1, keepdims=True) - 1
     fallback = prior * np.exp(-((excess / 0.2) ** 2))
-    trust = days / (days + PRIOR_DAYS)
+    trust = days / (days + PRIOR_DAYS) * (pooled.max(axis=(2, 3)) > 0)[..., None]
     return trust * fitted + (1 - trust) * fallback / fallback.sum(axis=-1, keepdims=True)
 
 

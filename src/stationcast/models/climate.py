@@ -19,6 +19,7 @@ DAILY_HARMONICS = 3
 DAILY_TERMS = 1 + 2 * DAILY_HARMONICS
 # A cycle fitted to part of a year extrapolates wildly, so each annual harmonic needs this many days.
 DAYS_FOR_ANNUAL_HARMONIC = (330, 550)
+SHORTEST_SPAN = 0.8  # the share of those days that each variable's own record must span
 # Each station is drawn towards the network's cycles with the weight of this many hours.
 DAILY_PRIOR_HOURS, ANNUAL_PRIOR_HOURS = 12.0, 100.0
 FOLD_DAYS, MOST_FOLDS = 60, 12
@@ -65,16 +66,20 @@ class Climate:
         count = gram[..., 0, 0].sum(axis=0)
         for name, total in zip(replay.task.variables, count, strict=True):
             if not total:
-                raise StationcastError(f"{name} was not measured in the training period. Use a later split.")
+                raise StationcastError(
+                    f"{name} was not measured in the training period. Give a later --validation-from, or "
+                    "prepare the dataset from files without it."
+                )
         mean = moment[..., 0].sum(axis=0) / count
         deviation = np.sqrt(np.maximum(squares / count - mean**2, 1e-6))
 
-        whole, fits = _solve(gram, moment), []
+        supported = _supported_terms(replay, hours, annual)
+        whole, fits = _solve(gram, moment, supported), []
         folds = min(len(hours) // (24 * FOLD_DAYS), MOST_FOLDS) if annual else 0
         knots = np.linspace(hours[-1], hours[0], folds + 1).astype(np.int64)[::-1]
         for knot in knots[:-1]:
             left_out = _sums(replay, hours[np.abs(hours - knot) < len(hours) / folds], terms)
-            fits.append(masked.fill(_solve(gram - left_out[0], moment - left_out[1]), whole))
+            fits.append(masked.fill(_solve(gram - left_out[0], moment - left_out[1], supported), whole))
         arrays = (array.astype(np.float32) for array in (np.stack([*fits, whole], axis=2), mean, deviation))
         return cls(replay.task.variables, replay.sites, knots.copy(), *arrays)
 
@@ -159,8 +164,19 @@ def _sums(replay: Replay, hours: np.ndarray, terms: int) -> tuple[np.ndarray, np
     return gram, moment, squares
 
 
-def _solve(gram: np.ndarray, moment: np.ndarray) -> np.ndarray:
+def _supported_terms(replay: Replay, hours: np.ndarray, annual: int) -> np.ndarray:
+    """`[V, terms]`: a variable that starts late or ends early gets only the harmonics its span allows."""
+    needed = 24 * np.array([0, *DAYS_FOR_ANNUAL_HARMONIC[:annual] * 2]).repeat(DAILY_TERMS)
+    blocks = np.array_split(hours, len(hours) * len(replay.sites) // VALUES_PER_BLOCK + 1)
+    seen = np.concatenate([~np.isnan(replay.verifying.accepted(block)).all(axis=1) for block in blocks])
+    span = len(hours) - seen.argmax(axis=0) - seen[::-1].argmax(axis=0)
+    return span[:, None] >= SHORTEST_SPAN * needed
+
+
+def _solve(gram: np.ndarray, moment: np.ndarray, supported: np.ndarray) -> np.ndarray:
     """Ridge towards the network's common cycles; each station's constant is its own."""
+    if not supported.all():
+        gram, moment = gram * (supported[:, :, None] & supported[:, None]), moment * supported
     terms = gram.shape[-1]
     penalty = np.where(np.arange(terms) < DAILY_TERMS, DAILY_PRIOR_HOURS, ANNUAL_PRIOR_HOURS)
     penalty[0] = 1e-9

@@ -61,20 +61,6 @@ def by_lead(anchored: Anchored) -> Features:
     return anchored.batch.remember("lead features", lambda: _by_lead(anchored))
 
 
-def for_networks(anchored: Anchored) -> np.ndarray:
-    """`[B, H, N, P]`: the lead's predictors, and the latest departures fading with the lead.
-
-    A ridge has coefficients for each lead; a network shares its weights and learns this fading slowly.
-    """
-    departures, predictors = anchored.departures, by_lead(anchored).values
-    leads = np.arange(1, predictors.shape[1] + 1, dtype=np.float32)[:, None, None]
-    fading = [
-        masked.mean(departures[:, -hours:], axis=1, keepdims=True) * np.exp(-leads / lasting)
-        for hours, lasting in ((1, 3), (2, 12), (24, 48))
-    ]
-    return np.concatenate([predictors, *fading], axis=-1)
-
-
 def _at_issue(anchored: Anchored) -> Features:
     departures, batch, scale = anchored.departures, anchored.batch, anchored.anchor.scale
 

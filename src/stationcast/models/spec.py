@@ -1,6 +1,5 @@
 """A model as users write it: `name[:option=value...][+adapter[:option=value...]]`."""
 
-import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -11,6 +10,8 @@ from stationcast.errors import StationcastError
 from stationcast.models.adapter import AdapterOptions
 from stationcast.models.base import Model
 from stationcast.models.registry import model_class
+
+LARGEST_NUMBER = 10**9  # LightGBM and others hold their settings in 32 bits
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,7 @@ def _read_value(option: str, kind: Any, text: str) -> Any:
         number = kind(text)
     except ValueError:
         number = -1
-    if not 0 <= number < math.inf:
-        raise StationcastError(
-            f"{option} is '{text}'; it must be a {'whole ' * (kind is int)}number, 0 or more."
-        )
+    if not 0 <= number <= LARGEST_NUMBER:
+        noun = "whole number" if kind is int else "number"
+        raise StationcastError(f"{option} is '{text}'; it must be a {noun} from 0 to {LARGEST_NUMBER:,}.")
     return number

@@ -45,7 +45,7 @@ class Spread:
         for cases in trees.sample_cases(training, training.issues, rows, 0, describe):
             constraints = [int(column < RISING_COLUMNS) for column in range(cases[0].shape[1])]
             settings = SETTINGS | {"monotone_constraints": constraints, "seed": training.seed}
-            boosters.append(trees.grow(settings, cases, TREES))
+            boosters.append(trees.grow(settings, cases, TREES, otherwise=TYPICAL_SIZE))
         return cls(ridge, boosters)
 
     def expected_error(self, batch: Batch) -> np.ndarray:

@@ -48,15 +48,17 @@ def grow(
     trees: int,
     deadline: float = np.inf,
     validation: Cases | None = None,
+    otherwise: float = 1e-3,
 ) -> lightgbm.Booster:
+    """A variable with no usable case gets one tree, which predicts `otherwise`."""
+
     def stop_at_deadline(state: lightgbm.callback.CallbackEnv) -> None:
         if time.monotonic() >= deadline:
             raise lightgbm.callback.EarlyStopException(state.iteration, state.evaluation_result_list or [])
 
     table, target = cases
     if not len(target):
-        # A variable with no usable case gets one all but empty, and so a tree that predicts nothing.
-        table, target = np.zeros((1, table.shape[1]), np.float32), np.full(1, 1e-3)
+        table, target = np.zeros((1, table.shape[1]), np.float32), np.full(1, otherwise)
     data, judging = lightgbm.Dataset(table, target), []
     callbacks: list[Any] = [stop_at_deadline]
     if validation and len(validation[1]):

@@ -10,7 +10,7 @@ import numpy as np
 
 from stationcast.dataset.clock import describe
 from stationcast.dataset.replay import ALWAYS, Batch, Replay
-from stationcast.dataset.splits import Split, issue_times
+from stationcast.dataset.splits import Split, issue_times, usable_hours
 from stationcast.errors import StationcastError
 
 
@@ -44,6 +44,11 @@ class Training:
     def validation_issues(self) -> np.ndarray:
         return issue_times(self.replay, self.validation_from, self.replay.end, complete=self.complete_windows)
 
+    @property
+    def can_validate(self) -> bool:
+        """Whether the validation period holds a whole forecast, and is not lost to an outage of the NWP."""
+        return bool(len(self.validation_issues) and (usable_hours(self.replay) > self.validation_from).any())
+
     def sample(self) -> Batch:
         """Enough of the training period to tell the size of each predictor."""
         return self.replay.batch(thin(self.issues, max(8, 2000 // len(self.replay.sites))))
@@ -51,15 +56,15 @@ class Training:
     def require_windows(self, model: str) -> None:
         """For models that learn from whole forecasts, and choose their settings on others."""
         periods = (
-            ("training", self.issues, self.start, self.validation_from),
-            ("validation", self.validation_issues, self.validation_from, self.replay.end),
+            ("training", len(self.issues), self.start, self.validation_from),
+            ("validation", self.can_validate, self.validation_from, self.replay.end),
         )
-        for name, issues, start, end in periods:
-            if not len(issues):
+        for name, usable, start, end in periods:
+            if not usable:
                 raise StationcastError(
                     f"{model} cannot be fitted: the {name} period, {describe(start)} to {describe(end - 1)}, "
                     f"holds no usable {self.replay.task.horizon} h forecast. "
-                    "Use more data, or the model auto."
+                    "Use more data, another --validation-from, a shorter --horizon, or the model auto alone."
                 )
 
     def with_validation(self) -> Self:

@@ -139,4 +139,4 @@ def _validation_loss(network: Network, course: Course, device: torch.device) -> 
         sums[0] += error_sum(network(lesson.inputs), lesson.target, lesson.measured, course.squared)
         sums[1] += lesson.measured.sum()
     total, count = processes.total(sums)
-    return float(total / count)
+    return float(total / count) if count else 0.0

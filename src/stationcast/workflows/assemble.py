@@ -19,7 +19,7 @@ from stationcast.readers.inputs import Inputs, read_observations
 from stationcast.readers.piles import rename_stations
 from stationcast.readers.source import ReadOptions
 from stationcast.workflows.gather import add_guidance
-from stationcast.workflows.selection import identify, some, station_ids
+from stationcast.workflows.selection import count, identifiers, identify, some, station_ids
 
 RECENT = pd.Timedelta(days=90)
 
@@ -45,9 +45,8 @@ def assemble_recent(
     reports, notes = with_values(reading.reports), reading.notes
 
     aliases = {
-        key: stations["station"].map(ids)
+        key: stations["station"].map(dict(ids) | identifiers(stations).get(key, {}))
         for key, ids in preparation.identifiers.items()
-        if key not in stations
     }
     ids = station_ids(reports)
     stations, names = identify(ids, reading.stations, stations.assign(**aliases))
@@ -55,6 +54,11 @@ def assemble_recent(
         raise StationcastError(
             f"{name} has reports from {some(ids)}, but none from the stations to be forecast: "
             f"{some(stations['station'])}. Give their files, or name other stations with --stations."
+        )
+    if others := [station for station in ids if station not in names]:
+        notes.append(
+            f"Left out {count(len(others), 'station')} that the model does not know: {some(others)}. "
+            "To forecast new stations, list them with --stations."
         )
     reports = rename_stations(reports[reports["station"].isin(names)], names)
     if until is None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stationcast.dataset.clock import Time, describe, parse_hour, to_times
+from stationcast.dataset.clock import Time, describe, parse_hour, to_hours, to_times
 from stationcast.dataset.replay import Batch, Replay
 from stationcast.dataset.sites import ATTRIBUTES
 from stationcast.errors import StationcastError
@@ -28,6 +28,7 @@ from stationcast.workflows.trained import TrainedModel
 DECIMALS = 3
 PLOTTED_HOURS = 48
 DAYS_WORTH_HAVING = 7
+STALE_HOURS = 6
 
 
 def forecast(
@@ -77,6 +78,14 @@ def forecast(
     replay = Replay.from_dataset(dataset, task, all_available_at=issue if at is None else None)
     batch = replay.batch(np.array([issue]))
     _name_silent_stations(batch, wanted)
+    if issue < trained.last_hour:
+        log.warning(
+            "The model learnt from observations up to %s, so this forecast for an earlier time flatters it. "
+            "For a fair one, train with --until.",
+            describe(trained.last_hour),
+        )
+    if at is None:
+        _name_stale_observations(dataset, issue, name_of(observations))
     if task.has_nwp and nwp is not None:
         _check_kind(dataset, trained, name_of(nwp))
         _check_reach(batch, wanted, forecaster.model.does_without_nwp, name_of(nwp))
@@ -115,6 +124,20 @@ def _check_kind(dataset: xr.Dataset, trained: TrainedModel, name: str) -> None:
             f"{name} has only valid times, but the model was trained on runs. Give runs with their "
             "reference times."
         )
+
+
+def _name_stale_observations(dataset: xr.Dataset, issue: int, name: str) -> None:
+    """When reports stop and runs keep coming, a daily job would issue the same old forecast unnoticed."""
+    if "forecast_reference_time" in dataset.dims:
+        newest = int(to_hours(dataset["forecast_reference_time"].to_numpy()).max())
+        if newest - issue >= STALE_HOURS:
+            log.warning(
+                "%s ends at %s, so the forecast starts there, though the newest run is of %s. "
+                "Give --at for a later one.",
+                name,
+                describe(issue),
+                describe(newest),
+            )
 
 
 def _name_silent_stations(batch: Batch, wanted: np.ndarray) -> None:

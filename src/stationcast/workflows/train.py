@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
+import numpy as np
 import xarray as xr
 
 from stationcast import __version__, outputs
@@ -49,14 +50,20 @@ def train(
     if out is not None:
         outputs.check_folder(Path(out), KIND)
     opened = open_dataset(dataset)
-    replay = Replay.from_dataset(opened, spec.narrow(Task.for_dataset(opened, history, horizon)))
-    if until is not None:
-        if (end := parse_hour(until, "--until")) <= replay.start:
-            raise StationcastError(
-                f"--until {until} leaves nothing: the dataset starts at {describe(replay.start)}."
-            )
-        replay = replay.before(end)
-    split = Split.for_training(replay, validation_from)
+
+    def plan(data: xr.Dataset) -> tuple[Replay, Split]:
+        replay = Replay.from_dataset(data, spec.narrow(Task.for_dataset(data, history, horizon)))
+        replay = replay if until is None else _before(replay, until)
+        return replay, Split.for_training(replay, validation_from)
+
+    replay, split = plan(opened)
+    if late := _unmeasured(replay, split):
+        log.warning(
+            "Left out %s: not measured before %s, where the training period ends.",
+            ", ".join(late),
+            describe(split.validation_from),
+        )
+        replay, split = plan(opened.drop_vars(late))
     check_horizon(replay, split)
     training = Training.of(replay, split, seed=seed, seconds=seconds)
     resume = None if out is None else outputs.resume_folder(Path(out))
@@ -69,12 +76,29 @@ def train(
         forecaster = Forecaster.fit(spec, training)
     preparation = Preparation.from_json(opened.attrs["preparation"])
     trained = TrainedModel(
-        forecaster, replay.sites.to_frame(), preparation, bool(opened.attrs.get("simulated"))
+        forecaster, replay.sites.to_frame(), preparation, split.end - 1, bool(opened.attrs.get("simulated"))
     )
     if out is not None and resume and rank == 0:
         trained.save(out)
         shutil.rmtree(resume, ignore_errors=True)
     return trained
+
+
+def _before(replay: Replay, until: Time) -> Replay:
+    if (end := parse_hour(until, "--until")) <= replay.start:
+        raise StationcastError(
+            f"--until {until} leaves nothing: the dataset starts at {describe(replay.start)}."
+        )
+    return replay.before(end)
+
+
+def _unmeasured(replay: Replay, split: Split) -> list[str]:
+    """The variables of which the training period holds nothing to learn from."""
+    return [
+        name
+        for index, name in enumerate(replay.task.variables)
+        if np.isnan(replay.verifying.accepted_series(split.start, split.validation_from, index)).all()
+    ]
 
 
 def _processes(spec: Spec) -> AbstractContextManager[int]:

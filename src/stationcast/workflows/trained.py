@@ -22,6 +22,7 @@ class TrainedModel:
     forecaster: Forecaster
     stations: pd.DataFrame
     preparation: Preparation
+    last_hour: int  # that it learnt from
     simulated: bool = False
 
     def summary(self) -> str:
@@ -30,7 +31,12 @@ class TrainedModel:
 
     def save(self, out: str | os.PathLike[str]) -> None:
         stations = self.stations.astype(object).where(self.stations.notna(), None).to_dict("list")
-        data = {"stations": stations, "preparation": self.preparation.to_json(), "simulated": self.simulated}
+        data = {
+            "stations": stations,
+            "preparation": self.preparation.to_json(),
+            "last_hour": self.last_hour,
+            "simulated": self.simulated,
+        }
         with outputs.whole_folder(Path(out), KIND) as draft:
             save_json(draft / DATA, data)
             self.forecaster.save(draft)
@@ -40,4 +46,5 @@ class TrainedModel:
         forecaster = Forecaster.load(Path(folder), required=[DATA])
         data = load_json(Path(folder) / DATA)
         stations = pd.DataFrame(data["stations"]).astype(dict.fromkeys(ATTRIBUTES, float))
-        return cls(forecaster, stations, Preparation.from_json(data["preparation"]), data["simulated"])
+        preparation = Preparation.from_json(data["preparation"])
+        return cls(forecaster, stations, preparation, data.get("last_hour", 0), data["simulated"])
