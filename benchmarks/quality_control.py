@@ -1,17 +1,14 @@
 """How many planted faults the quality tests find in real series, and what they cost.
 
-    python benchmarks/quality_control.py DATA_FOLDER [--seed S] [--scaling]
+    python benchmarks/quality_control.py DATA_FOLDER [--seed S]
 
 DATA_FOLDER holds the sets `brazil`, `hebei`, `new-york`, `beijing-grid` and `nordic`. Faults are planted
-where the untouched series is complete and unflagged. `--scaling` times simulated networks of growing size.
+where the untouched series is complete and unflagged.
 """
 
 import argparse
-import time
-import tracemalloc
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -122,46 +119,9 @@ def real_series(folder: Path, seed: int) -> None:
     print("Planted faults", pd.concat(found).set_index("data").round(3).to_string(), sep="\n")
 
 
-def scaling(seed: int) -> None:
-    """Simulated random walks: only the cost means anything."""
-    random = np.random.default_rng(seed)
-    rows = []
-    for count, days in ((100, 365), (200, 2 * 365)):
-        hours = pd.date_range("2020-01-01", periods=24 * days, freq="h")
-        ids = [f"SIM-{number}" for number in range(count)]
-        stations = pd.DataFrame(
-            {
-                "station": ids,
-                "latitude": random.uniform(45, 55, count),
-                "longitude": random.uniform(0, 15, count),
-            }
-        )
-        reports = pd.DataFrame({"time": np.tile(hours, count), "station": pd.Index(ids).repeat(len(hours))})
-        for name, level in zip(TARGETS, (10, 1000, 60, 6), strict=True):
-            walk = np.cumsum(random.normal(0, 0.2, len(reports)))
-            reports[name] = (level + 5 * np.sin(walk)).astype(np.float32)
-        with TemporaryDirectory() as folder:
-            started = time.process_time()
-            prepare(reports, stations=stations, out=Path(folder) / "timed")
-            seconds = time.process_time() - started
-            tracemalloc.start()
-            prepare(reports, stations=stations, out=Path(folder) / "traced")
-            peak = tracemalloc.get_traced_memory()[1]
-            tracemalloc.stop()
-        rows.append(
-            {"reports": len(reports), "seconds": seconds, "peak_bytes_per_report": peak / len(reports)}
-        )
-    table = pd.DataFrame(rows)
-    table["time_per_report"] = (
-        table["seconds"] / table["reports"] / (table["seconds"][0] / table["reports"][0])
-    )
-    print(table.round(2).to_string(index=False))
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--scaling", action="store_true")
     arguments = parser.parse_args()
-    scaling(arguments.seed) if arguments.scaling else real_series(arguments.data, arguments.seed)
+    real_series(arguments.data, arguments.seed)

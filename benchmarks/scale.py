@@ -98,9 +98,7 @@ def forecast(folder, budget):
         with timed(workflow, "assemble_recent"), timed(Forecaster, "forecast"), timed(TrainedModel, "load"):
             workflow.forecast(model, path)
         reading, modelling = seconds["assemble_recent"], seconds["load"] + seconds["forecast"]
-        print(
-            f"forecast, {FORECAST_STATIONS} stations, {days} days: reading {reading:.1f} s, model {modelling:.1f} s"
-        )
+        print(f"forecast from {days} days: reading {reading:.1f} s, model {modelling:.1f} s")
         met &= modelling <= reading
     return met
 

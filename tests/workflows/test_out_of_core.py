@@ -1,4 +1,4 @@
-"""With every limit made tiny, small data takes the path of a large archive, and must give the same results."""
+"""With every limit made tiny, small data takes the path of a large archive. The results must not change."""
 
 import errno
 import os
