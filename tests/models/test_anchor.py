@@ -47,6 +47,17 @@ def test_mean_bias_and_a_silent_anchor_use_only_the_training_period():
     np.testing.assert_allclose((silent - batch.raw).mean(axis=(0, 1)), bias, atol=0.01)
 
 
+def test_one_hours_error_does_not_overrule_a_stations_record():
+    replay = make_replay(gaps=0)
+    forecaster, _, issues = fitted("decaying-bias", replay)
+    now = issues[0] - START
+    live = make_replay(gaps=0)
+    live.observed.measured[:now] = live.observed.on_time[:] = np.nan
+    without = forecaster.forecast(live.batch(issues[:1])).point
+    live.observed.on_time[now] = without[0, 0] + 10
+    assert 0 < (forecaster.forecast(live.batch(issues[:1])).point - without).mean() < 1.5
+
+
 def test_raw_is_the_nearest_cell_and_persistence_is_yesterday():
     replay = make_replay(gaps=0, horizon=30)
     raw, _, issues = fitted("raw", replay)

@@ -27,6 +27,7 @@ DECAY = 0.9  # a day's weight against the next one's
 MEMORY_DAYS = 30
 HOUR_PRIOR = 0.5  # in days: how far an hour's bias is drawn to that of the whole day
 LEVEL_PRIOR = 0.1  # in hours: how far the day's bias is drawn to the training mean
+RECORD_PRIOR = 12  # in hours: added to that for a station with a record, and gone at four times as many
 RECENT_HOURS = 48
 FILES = ("anchor.safetensors", "climate.safetensors", "climate.json")
 
@@ -189,14 +190,16 @@ class Anchored:
         prior = anchor.prior(replay)
         self.usual_level = prior.mean(axis=0)
         self.evidence = day[:, :, 0].sum(axis=1, keepdims=True)  # [B, 1, N, V], in decayed hours
-        self.level = (day[:, :, 1].sum(axis=1, keepdims=True) + LEVEL_PRIOR * self.usual_level) / (
-            self.evidence + LEVEL_PRIOR
+        self.has_record = replay.remember((anchor, "known"), lambda: anchor.climate.knows(batch.sites))
+        # A few hours' errors are mostly weather, so a station's record outweighs them until there are more.
+        pull = LEVEL_PRIOR + np.maximum(RECORD_PRIOR - self.evidence / 4, 0) * self.has_record
+        self.level = (day[:, :, 1].sum(axis=1, keepdims=True) + pull * self.usual_level) / (
+            self.evidence + pull
         )
         expected = HOUR_PRIOR * (self.level + prior[hours % 24] - self.usual_level)
         self.past_bias = (older[:, :, 1] + expected) / (older[:, :, 0] + HOUR_PRIOR)
         self.bias = self.ahead((day[:, :, 1] + expected[:, -24:]) / (day[:, :, 0] + HOUR_PRIOR))
         self.recent_reference = masked.ratio(day[:, :, 2], day[:, :, 0])  # [B, 24, N, V]
-        self.has_record = replay.remember((anchor, "known"), lambda: anchor.climate.knows(batch.sites))
         # A climatology borrowed from another station needs correcting in full.
         self.corrected = np.where(anchor.guided | ~self.has_record, np.float32(1), anchor.lasting)
 
