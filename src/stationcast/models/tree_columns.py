@@ -14,6 +14,7 @@ import numpy as np
 FEWEST_ROWS = 10_000  # below this, Python's overhead for each split outweighs the gain
 ROWS_AT_ONCE = 40_000  # so that the columns stay in the processor's cache
 MOST_LEAVES = 64
+LARGEST_THRESHOLD = float(np.finfo(np.float32).max)
 LINKS: dict[str, Any] = {"regression": np.asarray, "huber": np.asarray, "gamma": np.exp}
 
 # A leaf's number, or a split: column, threshold, whether a missing value goes left, and the two children.
@@ -66,13 +67,11 @@ def _tree(tree: dict[str, Any]) -> tuple[Node, np.ndarray]:
         if "leaf_value" in node:
             values[number := node.get("leaf_index", 0)] = node["leaf_value"]
             return np.uint8(number)
-        exact = np.float64(node["threshold"])
-        with np.errstate(over="ignore"):
-            threshold = np.float32(exact)
-        if threshold > exact:
-            threshold = np.nextafter(threshold, np.float32(-np.inf))
+        exact = min(node["threshold"], LARGEST_THRESHOLD)
+        if float(threshold := np.float32(exact)) > exact:
+            threshold = np.nextafter(threshold, -np.inf)
         # Where training saw no missing value, one counts as zero.
-        missing_left = node["default_left"] if node["missing_type"] == "NaN" else bool(exact >= 0)
+        missing_left = node["default_left"] if node["missing_type"] == "NaN" else exact >= 0
         children = convert(node["left_child"]), convert(node["right_child"])
         return node["split_feature"], threshold, missing_left, *children
 
