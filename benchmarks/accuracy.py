@@ -40,7 +40,7 @@ def scores(bench: Bench, name: str) -> None:
 
 
 def intervals(bench: Bench, name: str, results: stationcast.Results) -> pd.DataFrame:
-    """With the pinball loss relative to fixed training-residual quantiles, per lead, around the same point."""
+    """With the pinball loss against fixed training-residual quantiles, per lead, around the same point."""
     table = results.scores.query("model == 'auto' and variable != 'all'").set_index("variable")
     dataset = stationcast.open_dataset(bench.dataset(name))
     cached = map(Forecaster.load, (bench.out / "cache").glob("auto.*/model"))

@@ -45,7 +45,9 @@ class Anchor:
     @classmethod
     def fit(cls, training: Training) -> "Anchor":
         replay = training.replay
-        return replay.remember((cls, training.start, training.validation_from), lambda: cls._fit(training))
+        return replay.remember(
+            ("anchor", training.start, training.validation_from), lambda: cls._fit(training)
+        )
 
     @classmethod
     def _fit(cls, training: Training) -> "Anchor":

@@ -94,12 +94,8 @@ class Forecaster:
             adapter = description["adapter"] and AdapterOptions(**description["adapter"])
             options = model_class(description["name"]).Options(**description["options"])
             spec = Spec(description["spec"], description["name"], options, adapter)
-            task = Task(
-                **{
-                    key: tuple(part) if isinstance(part, list) else part
-                    for key, part in description["task"].items()
-                }
-            )
+            stored = description["task"]
+            task = Task(**stored | {key: tuple(stored[key]) for key in ("variables", "fields", "guided")})
             model = Adapted(spec.build(task), adapter) if adapter else spec.build(task)
             model.load(folder)
         except (ValueError, KeyError, TypeError, AttributeError, OSError) as error:

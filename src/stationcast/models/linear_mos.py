@@ -27,7 +27,7 @@ class LinearMos(Baseline):
     def fit(self, training: Training) -> None:
         training.require_windows("linear-mos")
         self.anchor, replay = Anchor.fit(training), training.replay
-        gram, moment = np.zeros(()), np.zeros(())
+        gram, moment = np.zeros(1), np.zeros(1)
         for batch in replay.batches(thin(training.issues, 2000)):
             anchored = self.anchor.at(batch)
             error = replay.truth(batch.issue) - anchored.reference - anchored.usual_level

@@ -23,7 +23,7 @@ class Surroundings:
 
     @classmethod
     def of(cls, replay: Replay) -> "Surroundings":
-        return replay.remember(cls, lambda: cls.build(replay.sites))
+        return replay.remember("surroundings", lambda: cls.build(replay.sites))
 
     @classmethod
     def build(cls, sites: Sites) -> Self:

@@ -47,4 +47,4 @@ class TrainedModel:
         data = load_json(Path(folder) / DATA)
         stations = pd.DataFrame(data["stations"]).astype(dict.fromkeys(ATTRIBUTES, float))
         preparation = Preparation.from_json(data["preparation"])
-        return cls(forecaster, stations, preparation, data.get("last_hour", 0), data["simulated"])
+        return cls(forecaster, stations, preparation, data["last_hour"], data["simulated"])

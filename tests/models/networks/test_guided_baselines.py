@@ -147,7 +147,7 @@ def test_the_recursion_on_features_gives_chebyshevs_polynomials():
 def test_megacrn_is_fed_measured_truth_only_early_in_training(step, measured, forced):
     network, forecasts = build("megacrn:curriculum=2000", SHAPE).train(), []
     lesson = make_lesson(
-        (INPUTS, torch.full((2, 6, 4, 3), 5.0 if measured else np.nan)), True, "cpu", 0, step
+        (INPUTS, torch.full((2, 6, 4, 3), 5.0 if measured else np.nan)), True, torch.device("cpu"), 0, step
     )
     network.loss(replace(lesson, criterion=lambda forecast: forecasts.append(forecast) or 0))
 

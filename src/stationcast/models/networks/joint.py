@@ -35,8 +35,9 @@ class Neighbourhood(nn.Module):
 
     def forward(self, state: Tensor, inputs: Inputs) -> Tensor:
         degrees = inputs.degrees
-        index = torch.from_numpy(nearest_stations(*degrees.cpu().numpy().T, min(NEIGHBOURS, len(degrees)))[0])
-        index = index.to(state.device)
+        latitude, longitude = degrees.cpu().numpy().T
+        nearest, _ = nearest_stations(latitude, longitude, min(NEIGHBOURS, len(degrees)))
+        index = torch.from_numpy(nearest).to(state.device)
         north, east = (degrees[index] - degrees[:, None]).unbind(dim=-1)
         east = ((east + 180) % 360 - 180) * torch.cos(torch.deg2rad(degrees[:, :1]))
         distance = torch.hypot(north, east) + 1e-3
