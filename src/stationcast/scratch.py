@@ -87,6 +87,14 @@ def blocks(shape: tuple[int, ...], multiple: int = 1) -> Iterator[slice]:
     return each(slice(first, first + step) for first in range(0, max(shape[0], 1), step))
 
 
+def tiles(shape: tuple[int, ...], axis: int, multiples: tuple[int, int]) -> Iterator[tuple[slice, slice]]:
+    """Slices of the first axis and of `axis` that cover an array stored in chunks of `multiples`."""
+    rest = math.prod(shape[1:]) // max(shape[axis], 1)
+    for rows in blocks(shape, multiples[0]):
+        for columns in blocks((shape[axis], len(range(shape[0])[rows]), rest), multiples[1]):
+            yield rows, columns
+
+
 def parts(values: Any) -> Iterator[Any]:
     """An array or a table, a block of rows at a time."""
     return (values[rows] for rows in blocks(values.shape))

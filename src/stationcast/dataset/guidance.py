@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 import xarray as xr
 
+from stationcast import scratch
 from stationcast.dataset.clock import to_hours
 from stationcast.dataset.observed import bridge_gaps
+from stationcast.dataset.store import CHUNKS
 from stationcast.variables import wind_components
 
 PREFIX = "nwp_"
@@ -30,6 +33,7 @@ class Guidance(ABC):
 
     def at(self, valid: np.ndarray, issue: np.ndarray, cells: int | None = None) -> np.ndarray:
         """The newest values for the `valid` hours that were available at `issue`; the two broadcast."""
+        scratch.trim()
         row, available = self._locate(*np.broadcast_arrays(valid, issue))
         table = self.values.reshape(-1, *self.values.shape[-3:])[:, :, :cells]
         values = table[np.where(available, row, 0)]
@@ -37,7 +41,8 @@ class Guidance(ABC):
         return values
 
     def select(self, stations: np.ndarray) -> Self:
-        return replace(self, values=np.take(self.values, stations, axis=-3))
+        take = partial(np.take, indices=stations, axis=-3)
+        return replace(self, values=scratch.by_blocks(take, self.values))
 
     @abstractmethod
     def _locate(self, valid: np.ndarray, issue: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -105,12 +110,25 @@ def load_guidance(
 
 
 def _stack_fields(dataset: xr.Dataset, fields: Sequence[str], cells: int) -> np.ndarray:
-    stored = dataset[[name for name in dataset.data_vars if str(name).startswith(PREFIX)]]
-    stored = stored.isel(cell=slice(cells))
-    arrays = {str(name).removeprefix(PREFIX): array for name, array in stored.data_vars.items()}
+    stored = {
+        str(name).removeprefix(PREFIX): array.variable[..., :cells]
+        for name, array in dataset.data_vars.items()
+        if str(name).startswith(PREFIX)
+    }
+    first = next(iter(stored.values()))
+    values = scratch.empty((*first.shape, len(fields)), np.float32)
+    for times, stations in scratch.tiles(first.shape, -2, (CHUNKS[str(first.dims[0])], CHUNKS["station"])):
+        tile = _stack_tile({name: array[times, ..., stations, :] for name, array in stored.items()}, fields)
+        # The system maps the pages around each one that is touched, so this too goes a few times at once.
+        for part in scratch.blocks(values[times].shape):
+            values[times][part, ..., stations, :, :] = tile[part]
+    return values
+
+
+def _stack_tile(arrays: dict[str, xr.Variable], fields: Sequence[str]) -> np.ndarray:
     values = np.full((*next(iter(arrays.values())).shape, len(fields)), np.nan, dtype=np.float32)
     if "wind_direction" in arrays and "wind_speed" in arrays:
-        speed = arrays["wind_speed"].to_numpy()
+        speed = arrays["wind_speed"].load().to_numpy()
         direction = np.where(speed == 0, 0, arrays["wind_direction"].to_numpy())
         arrays |= dict(zip(WIND_COMPONENTS, wind_components(speed, direction), strict=True))  # type: ignore[arg-type]
     for position, name in enumerate(fields):
@@ -120,9 +138,10 @@ def _stack_fields(dataset: xr.Dataset, fields: Sequence[str], cells: int) -> np.
 
 
 def _hourly_runs(values: np.ndarray, reference: np.ndarray, leads: np.ndarray) -> np.ndarray:
-    runs = np.full((len(reference), max(leads.max(), 0) + 1, *values.shape[2:]), np.nan, dtype=np.float32)
-    runs[:, leads[leads >= 0]] = values[:, leads >= 0]
-    for run in range(len(runs)):
+    runs = scratch.empty((len(reference), max(int(leads.max()), 0) + 1, *values.shape[2:]), np.float32)
+    for run in scratch.each(range(len(runs))):
+        runs[run] = np.nan
+        runs[run, leads[leads >= 0]] = values[run, leads >= 0]
         bridge_gaps(runs[run : run + 1], COARSEST_LEAD_STEP - 1)
         if run:
             older = runs[run - 1, reference[run] - reference[run - 1] :]
@@ -134,11 +153,15 @@ def _hourly_runs(values: np.ndarray, reference: np.ndarray, leads: np.ndarray) -
 def _hourly_series(values: np.ndarray, hours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Values for every hour, and the latest stored hour that each rests on."""
     every = np.arange(hours[0], hours[-1] + 1)
+    if np.array_equal(hours, every):
+        return values, hours
     later = np.searchsorted(hours, every)
-    hourly = values[later]
-    between = np.flatnonzero(hours[later] != every)
-    after, before = later[between], later[between] - 1
-    step = hours[after] - hours[before]
-    share = np.where(step <= COARSEST_TIME_STEP, (every[between] - hours[before]) / step, np.nan)
-    hourly[between] = values[before] + (values[after] - values[before]) * share[:, None, None, None]
+    hourly = scratch.empty((len(every), *values.shape[1:]), np.float32)
+    for part in scratch.blocks(hourly.shape):
+        hourly[part] = values[later[part]]
+        between = part.start + np.flatnonzero(hours[later[part]] != every[part])
+        after, before = later[between], later[between] - 1
+        step = hours[after] - hours[before]
+        share = np.where(step <= COARSEST_TIME_STEP, (every[between] - hours[before]) / step, np.nan)
+        hourly[between] = values[before] + (values[after] - values[before]) * share[:, None, None, None]
     return hourly, hours[later]
