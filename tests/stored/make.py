@@ -1,0 +1,55 @@
+"""Stores simulated files, datasets and a model of every kind, with their forecasts, in one archive.
+
+Run `python -m tests.stored.make` once for each new format, and keep the earlier archives as they are.
+"""
+
+import shutil
+import tempfile
+from dataclasses import fields
+from pathlib import Path
+
+import pandas as pd
+
+import stationcast
+from stationcast.dataset import store
+from stationcast.models import forecaster
+from stationcast.models.registry import MODELS, model_class
+
+SMALL = {"pretrained": "false", "epochs": 2, "steps": 4, "width": 8, "heads": 2, "feed_forward": 8}
+SMALL |= {"effort": 0.05, "seeds": 1, "rows": 3000, "trees": 5, "learning_rate": 0.02}
+
+
+def small(name):
+    options = {option.name for option in fields(model_class(name).Options)}
+    return ":".join([name, *(f"{key}={value}" for key, value in SMALL.items() if key in options)])
+
+
+def make(folder):
+    files = stationcast.simulate(folder / "simulated", stations=4, days=36)
+    stationcast.convert(files.nwp, stations=files.stations, out=folder / "nwp.parquet")
+    shutil.rmtree(files.nwp)
+    observed = {"observations": files.observations, "stations": files.stations}
+    for name, nwp in (("guided", folder / "nwp.parquet"), ("unguided", None)):
+        stationcast.prepare(**observed, nwp=nwp, out=folder / f"{name}.zarr")
+
+    # Chronos only runs from published weights.
+    cases = [(name, "guided", small(name)) for name in MODELS if name != "chronos"]
+    cases += [
+        ("auto-unguided", "unguided", small("auto")),
+        ("adapted", "unguided", "dlinear:epochs=1+adapter"),
+    ]
+    cases += [("paper-form", "guided", small("tf-stnet") + ":anchor=false")]
+    forecasts = {}
+    for name, data, spec in cases:
+        model = folder / "models" / name
+        stationcast.train(folder / f"{data}.zarr", spec, history=24, horizon=6, out=model)
+        nwp = folder / "nwp.parquet" if data == "guided" else None
+        forecasts[name] = stationcast.forecast(model, files.observations, nwp=nwp)
+    pd.concat(forecasts, names=["model", "row"]).to_parquet(folder / "forecasts.parquet")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        make(Path(temporary))
+        name = f"dataset-{store.FORMAT_VERSION}-model-{forecaster.FORMAT_VERSION}"
+        shutil.make_archive(str(Path(__file__).with_name(name)), "xztar", temporary)
