@@ -53,6 +53,14 @@ def empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
         return _mapped(file, dtype).reshape(shape)
 
 
+def missing(shape: tuple[int, ...]) -> np.ndarray:
+    """Float32, all NaN."""
+    values = empty(shape, np.float32)
+    for part in parts(values):
+        part.fill(np.nan)
+    return values
+
+
 def _mapped(file: IO[bytes], dtype: DTypeLike) -> np.ndarray:
     file.flush()
     _maps.add(pages := mmap.mmap(file.fileno(), 0))

@@ -11,10 +11,12 @@ import pytest
 import xarray as xr
 
 from stationcast import scratch
+from stationcast.dataset import store
 from stationcast.dataset.replay import Replay, Task
 from stationcast.errors import StationcastError
 from stationcast.models.anchor import Anchor
 from stationcast.outputs import WriteError
+from stationcast.quality.gaps import Origin
 from stationcast.readers.inputs import read_guidance, read_observations
 from stationcast.readers.source import ReadOptions
 from stationcast.readers.tables import parts
@@ -22,7 +24,7 @@ from stationcast.studies.cache import fingerprint
 from stationcast.training.data import Training
 from stationcast.workflows.prepare import prepare
 from tests.quality.weather import at, sites, table, weather
-from tests.workflows.inputs import runs
+from tests.workflows.inputs import grid, runs
 
 
 @pytest.fixture
@@ -68,6 +70,55 @@ def test_a_dataset_and_what_is_appended_to_it_are_the_same(reports, shrink, tmp_
     xr.testing.assert_identical(prepared("parts"), whole)
     assert (whole["air_temperature_rejected_after"] >= 0).sum() >= 3
     assert (whole["wind_speed"][:10] == 9).any() and not (whole["wind_speed"][20:] == 9).any()
+
+
+def weather_grid(as_runs):
+    """Three-hourly, with holes, a long gap, impossible values and one time years away."""
+    kelvin = grid(72)["t2m"].assign_coords(time=pd.date_range(at(0), periods=72, freq="3h"))
+    kelvin = kelvin.drop_isel(time=[20, 21, 22]).where(lambda values: values > 281)
+    fields = {"t2m": (kelvin.where(kelvin < 290, 900), "K"), "r2": (kelvin - 180, "%")}
+    fields |= {"u10": (kelvin - 285, "m/s"), "v10": (287 - kelvin, "m/s")}
+    series = xr.Dataset({name: values.assign_attrs(units=unit) for name, (values, unit) in fields.items()})
+    series = xr.concat([series.isel(time=[0]).assign_coords(time=[at(-20_000)]), series], "time")
+    if not as_runs:
+        return series
+    steps = pd.to_timedelta([3, 6, 12, 30], unit="h")
+    return xr.concat([series.roll(time=shift) for shift in range(4)], pd.Index(steps, name="step"))
+
+
+@pytest.mark.parametrize("as_runs", [False, True])
+def test_grids_are_stored_appended_and_replayed_the_same(reports, shrink, monkeypatch, tmp_path, as_runs):
+    for axis, size in {"station": 3, "nwp_time": 32, "forecast_reference_time": 32}.items():
+        monkeypatch.setitem(store.CHUNKS, axis, size)
+    nwp, reanalysis = weather_grid(as_runs), grid(240)
+    early = reports[reports["station"] != sites(5)["station"][1]]
+    settings = {"known_ahead": None if as_runs else 24, "max_gap": 0}
+
+    def prepared(out):
+        first = {"nwp": nwp.isel(time=slice(40)), "reanalysis": reanalysis.isel(time=slice(100))}
+        prepare(early, stations=sites(5).drop(1), **first, **settings, out=out)
+        later = nwp.isel(time=slice(30, None)).drop_vars("r2").roll(latitude=1)
+        dataset = prepare(
+            reports,
+            stations=sites(5),
+            nwp=later,
+            reanalysis=reanalysis.isel(time=slice(90, None)),
+            append=True,
+            out=out,
+        )
+        guidance = Replay.from_dataset(dataset, Task.for_dataset(dataset, 24, 6)).select([4, 0, 1]).guidance
+        arrays = [path for path in out.rglob("*/*") if path.is_file() and path.parent.name != "sources"]
+        return dataset.load(), guidance.values, {path.relative_to(out): path.read_bytes() for path in arrays}
+
+    whole, values, files = prepared(tmp_path / "whole")
+    shrink()
+    divided, mapped, written = prepared(tmp_path / "parts")
+    xr.testing.assert_identical(divided, whole)
+    np.testing.assert_array_equal(mapped, values)
+    assert written == files
+    assert values.flags.owndata and not mapped.flags.owndata and 0.2 < np.isnan(values).mean() < 0.8
+    assert whole["nwp_air_temperature"].max() < 17 and whole["nwp_relative_humidity"].max() == 100
+    assert (whole["air_temperature_origin"] == Origin.REANALYSIS).any()
 
 
 def test_a_replay_its_fingerprint_and_its_anchor_are_the_same(reports, shrink):

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from stationcast.dataset.preparation import Preparation
-from stationcast.dataset.store import FORMAT_VERSION
+from stationcast.dataset.store import FORMAT_VERSION, load_fields
 from stationcast.quality.cleaning import Cleaned
 from stationcast.quality.gaps import Origin
 from stationcast.quality.verdicts import Verdict
@@ -76,6 +76,7 @@ def stored_guidance(dataset: xr.Dataset) -> xr.Dataset | None:
     guidance = dataset[fields]
     of_stations = [name for name, coordinate in guidance.coords.items() if coordinate.dims == ("station",)]
     guidance = guidance.drop_vars([name for name in of_stations if name != "station"])
+    guidance = load_fields(guidance)
     return guidance.rename({name: names[name] for name in guidance.variables if names[name] != name})
 
 

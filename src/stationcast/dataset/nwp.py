@@ -1,9 +1,12 @@
 """Making what the readers give fit to be stored as a dataset's NWP."""
 
+from functools import reduce
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from stationcast import scratch
 from stationcast.errors import StationcastError
 from stationcast.variables import LIMITS
 
@@ -19,31 +22,58 @@ def for_stations(guidance: xr.Dataset, stations: pd.Series) -> xr.Dataset:
     """The guidance with exactly these stations, in order."""
     ids = stations.to_numpy(dtype=object)
     guidance = guidance.assign_coords(station=guidance["station"].to_numpy().astype(object))
-    return guidance if np.array_equal(guidance["station"], ids) else guidance.reindex(station=ids)
+    if np.array_equal(guidance["station"], ids):
+        return guidance
+    return _with_fields(guidance.drop_vars(list(guidance.data_vars)).reindex(station=ids), guidance)
+
+
+def _with_fields(frame: xr.Dataset, *sources: xr.Dataset) -> xr.Dataset:
+    """The fields of `sources` at the labels of `frame`. Of several values, the first stands."""
+    axis, labels = time_axis(frame), dict(frame.indexes)
+    for name in dict.fromkeys(name for source in sources for name in source.data_vars):
+        fields = [source[name].reset_coords(drop=True) for source in sources if name in source]
+        sizes = {dim: frame.sizes.get(dim, size) for dim, size in fields[0].sizes.items()}
+        values = scratch.empty(tuple(sizes.values()), np.float32)
+        for rows in scratch.blocks((len(values), *map(max, values.shape[1:], fields[0].shape[1:]))):
+            block = labels | {axis: labels[axis][rows]}
+            values[rows] = reduce(xr.DataArray.fillna, (field.reindex(block) for field in fields))
+        frame[name] = tuple(sizes), values
+    return frame
+
+
+def series_of(field: xr.DataArray, hours: pd.DatetimeIndex) -> np.ndarray:
+    """The nearest cell of a field by valid time, as `[station, hour]`."""
+    nearest = field.isel(cell=0).reset_coords(drop=True)
+    values = scratch.empty((field.sizes["station"], len(hours)), field.dtype)
+    for part in scratch.blocks(values.T.shape):
+        values[:, part] = nearest.reindex(time=hours[part]).transpose("station", "time")
+    return values
 
 
 def covered(guidance: xr.Dataset) -> np.ndarray:
     """Whether each station has any value."""
     found = np.zeros(guidance.sizes["station"], bool)
     for field in guidance.data_vars.values():
-        found |= field.isel(cell=0).notnull().any(set(field.dims) - {"station", "cell"}).to_numpy()
+        for part in scratch.parts(field.to_numpy()):
+            found |= ~np.isnan(part[..., 0]).reshape(-1, len(found)).all(axis=0)
     return found
 
 
-def remove_impossible(guidance: xr.Dataset) -> tuple[xr.Dataset, list[str]]:
-    """The guidance without values beyond the physical limits, and a note for each field that had any."""
-    guidance, notes = guidance.copy(), []
+def remove_impossible(guidance: xr.Dataset) -> list[str]:
+    """Blank, in place, the values beyond the physical limits. Returns a note for each field that had any."""
+    notes = []
     for name in map(str, guidance.data_vars):
-        values = guidance[name].to_numpy()
-        if name == "relative_humidity":
-            values = np.where((values > 100) & (values <= HUMIDITY_OVERSHOOT), np.float32(100), values)
         low, high = LIMITS.get(name, (-np.inf, np.inf))
-        impossible = (values < low) | (values > high) | np.isinf(values)
-        if impossible.any():
-            values = np.where(impossible, np.float32("nan"), values)
-            notes.append(f"Left out {impossible.sum():,} physically impossible NWP values of {name}.")
-        guidance[name] = guidance[name].copy(data=values)
-    return guidance, notes
+        removed = 0
+        for values in scratch.parts(guidance[name].to_numpy()):
+            if name == "relative_humidity":
+                values[(values > 100) & (values <= HUMIDITY_OVERSHOOT)] = 100
+            impossible = (values < low) | (values > high) | np.isinf(values)
+            values[impossible] = np.nan
+            removed += int(impossible.sum())
+        if removed:
+            notes.append(f"Left out {removed:,} physically impossible NWP values of {name}.")
+    return notes
 
 
 def near_period(
@@ -55,7 +85,7 @@ def near_period(
     near = (times >= first - FURTHEST) & (times <= last + FURTHEST)
     notes = []
     if not near.all():
-        guidance = guidance.isel({axis: near})
+        guidance = guidance.sel({axis: slice(first - FURTHEST, last + FURTHEST)})
         notes.append(
             f"Left out {(~near).sum():,} NWP times more than a year from the observations, "
             f"such as {times[~near][0]:%Y-%m-%d}."
@@ -87,11 +117,8 @@ def join(old: xr.Dataset, new: xr.Dataset, label: str) -> xr.Dataset:
             f"{label} is not of the kind already in the dataset (runs or valid times; points or grid). "
             "Prepare a new dataset from it."
         )
-    cells = {"cell": np.arange(max(old.sizes["cell"], new.sizes["cell"]))}
-    old, new = (
-        part.reset_coords().assign_coords(cell=np.arange(part.sizes["cell"])).reindex(cells)
-        for part in (old, new)
-    )
-    joined = new.combine_first(old).drop_vars("cell")
-    geometry = [name for name, field in joined.data_vars.items() if set(field.dims) == {"station", "cell"}]
-    return joined.set_coords(geometry).sortby([dim for dim in joined.dims if dim not in ("station", "cell")])
+    new, old = (part.assign_coords(cell=np.arange(part.sizes["cell"])) for part in (new, old))
+    newer, older = (part.drop_vars(list(part.data_vars)).reset_coords() for part in (new, old))
+    frame = newer.combine_first(older)
+    frame = frame.set_coords(list(frame.data_vars)).sortby([dim for dim in frame.dims if dim != "station"])
+    return _with_fields(frame, new, old).drop_vars("cell")

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import xarray as xr
 
 from stationcast import scratch
-from stationcast.dataset.store import SOURCES, damaged, write_part
+from stationcast.dataset.store import SOURCES, damaged, load_fields, write_part
 from stationcast.errors import StationcastError
 from stationcast.quality.alignment import AGREEMENT
 from stationcast.readers.piles import join_reports, select_reports
@@ -108,9 +108,8 @@ class Sources:
                 read = _read_reports if name == "reports" else pd.read_parquet
                 setattr(sources, name, read(folder / f"{name}.parquet"))
             if (folder / "reanalysis").exists():
-                sources.reanalysis = xr.open_zarr(
-                    folder / "reanalysis", chunks=None, consolidated=False
-                ).load()
+                stored = xr.open_zarr(folder / "reanalysis", chunks=None, consolidated=False)
+                sources.reanalysis = load_fields(stored)
         except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
             raise damaged(store, str(error)) from error
         return sources

@@ -6,7 +6,9 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from stationcast import outputs, scratch
@@ -64,9 +66,11 @@ def new_store(out: Path) -> Iterator[Path]:
 
 def write_part(part: xr.Dataset, folder: Path) -> None:
     """Add variables to a store. The attributes of the last part written are the store's."""
+    import zarr
     from numcodecs import Blosc
 
-    if part.nbytes > scratch.LARGEST_IN_MEMORY and len(part.data_vars) > 1 and not part.coords:
+    large = part.nbytes > scratch.LARGEST_IN_MEMORY
+    if large and len(part.data_vars) > 1 and not part.coords:
         for name in scratch.each(part.data_vars):
             write_part(part[[name]], folder)
         return
@@ -78,8 +82,38 @@ def write_part(part: xr.Dataset, folder: Path) -> None:
         }
         for name, variable in part.variables.items()
     }
+    # A large field is first written as all missing, which stores no chunk, and then filled.
+    fields = _fields(part) if large else {}
+    for name, field in fields.items():
+        part[name] = field.copy(data=np.broadcast_to(field.dtype.type("nan"), field.shape))
     # Zarr's format 2, because only there are text arrays and the single index file part of the standard.
     part.to_zarr(folder, mode="a", zarr_format=2, consolidated=False, encoding=encoding)
+    for name, field in fields.items():
+        _copy_by_chunks(field, zarr.open_array(folder / name, mode="r+", zarr_format=2))
+
+
+def load_fields(guidance: xr.Dataset) -> xr.Dataset:
+    """Stored NWP or a reanalysis, read into memory or, if large, into temporary files."""
+    guidance = guidance.copy()
+    for name, field in _fields(guidance).items():
+        values = scratch.empty(field.shape, field.dtype)
+        _copy_by_chunks(field, values)
+        guidance[name] = field.copy(data=values)
+    return guidance.load()
+
+
+def _fields(dataset: xr.Dataset) -> dict[str, xr.Variable]:
+    """The variables that have values by time, station and cell."""
+    return {
+        str(name): field.variable
+        for name, field in dataset.data_vars.items()
+        if field.dims[1:][-2:] == ("station", "cell")
+    }
+
+
+def _copy_by_chunks(field: xr.Variable, target: Any) -> None:
+    for times, stations in scratch.tiles(field.shape, -2, (CHUNKS[str(field.dims[0])], CHUNKS["station"])):
+        target[times, ..., stations, :] = field[times, ..., stations, :].to_numpy()
 
 
 def damaged(path: Path, cause: str) -> StationcastError:

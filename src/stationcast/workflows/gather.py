@@ -169,8 +169,8 @@ def add_guidance(
         return stored, {}
     outside = new.attrs.get("outside", {})
     notes += [note for note in new.attrs.get("notes", []) if note not in outside.values()]
-    new, removed = guidance_rules.remove_impossible(guidance_rules.for_stations(new, stations["station"]))
-    notes += removed
+    new = guidance_rules.for_stations(new, stations["station"])
+    notes += guidance_rules.remove_impossible(new)
     return (new if stored is None else guidance_rules.join(stored, new, label)), outside
 
 

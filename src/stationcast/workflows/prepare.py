@@ -225,9 +225,7 @@ def _clean(
     def reanalysis(name: str) -> np.ndarray | None:
         if sources.reanalysis is None or name not in sources.reanalysis:
             return None
-        return (
-            sources.reanalysis[name].isel(cell=0).reindex(time=hours).transpose("station", "time").to_numpy()
-        )
+        return guidance_rules.series_of(sources.reanalysis[name], hours)
 
     ids = pd.Index(chosen.stations["station"])
     variables = variables_in(chosen.reports, chosen.stations)

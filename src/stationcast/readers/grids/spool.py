@@ -1,4 +1,4 @@
-"""Extracted fields wait in a temporary file, so that memory holds little but the result."""
+"""Extracted fields wait in a temporary file, until all the times are known."""
 
 import os
 import tempfile

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from stationcast import scratch
 from stationcast.errors import StationcastError
 from stationcast.readers.tables.forecasts import LEAD, RUN
 
@@ -29,9 +30,9 @@ def to_cube(rows: pd.DataFrame, stations: pd.Index, label: str) -> xr.Dataset:
     repeated = pd.Series(place).duplicated(keep=False).to_numpy()
     conflicts = np.zeros(0, dtype=np.intp)
     variables = {}
-    for name in names:
+    for name in scratch.each(names):
         values = rows[name].to_numpy(dtype=np.float32)
-        cube = np.full(size, np.nan, dtype=np.float32)
+        cube = scratch.missing((size,))
         known = ~np.isnan(values)
         cube[place[known]] = values[known]
         again = repeated & known
