@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 
 class Linear(nn.Linear):
@@ -35,49 +36,69 @@ class GatedEncoder(nn.Module):
 
     def forward(self, series: Tensor) -> Tensor:
         """`[C, T, ...]` to `[D, T, ...]`."""
-        state, steps = self.lift(series.flatten(1)), series.shape[1]
+        columns, steps = series.flatten(1), series.shape[1]
+        state = self.lift(columns)
         for layer, (now, earlier) in enumerate(zip(self.now, self.earlier, strict=True)):
             shift = min(2**layer, steps) * state.shape[1] // steps
-            weights = (weight.to(state.dtype) for weight in (*now.parameters(), *earlier.parameters()))
-            state = _GatedBlock.apply(state, shift, *weights)
+            source, taps = None, [now.weight, earlier.weight]
+            if not layer and len(columns) < len(state):
+                # The lift is linear, so the first gates can read its few inputs instead of its many outputs.
+                source = functional.pad(columns.to(state.dtype), (0, 0, 0, 1), value=1)
+                lift = torch.cat([self.lift.weight, self.lift.bias[:, None]], dim=1)
+                taps = [tap @ lift for tap in taps]
+            weights = (weight.to(state.dtype) for weight in (*taps, now.bias))
+            state = _GatedBlock.apply(state, source, shift, *weights)
         return state.view(-1, *series.shape[1:])
 
 
 class _GatedBlock(torch.autograd.Function):
-    """With tanh(x) = 2σ(2x) − 1, one sigmoid serves both halves, and the backward pass needs little else."""
+    """With tanh(x) = 2σ(2x) − 1, one sigmoid serves both halves, and the backward pass needs little else.
+
+    The convolutions read `source`, or else the state itself.
+    """
 
     @staticmethod
     def forward(
-        context: Any, state: Tensor, shift: int, now: Tensor, bias: Tensor, earlier: Tensor
+        context: Any,
+        state: Tensor,
+        source: Tensor | None,
+        shift: int,
+        now: Tensor,
+        earlier: Tensor,
+        bias: Tensor,
     ) -> Tensor:
+        context.shift, context.reads_state = shift, source is None
+        source = state if source is None else source
         # Constant factors cost less on the weights than on every column.
         factor = torch.ones_like(now[:, :1])
         factor[: len(state)] = 2
         now, earlier = factor * now, factor * earlier
-        gates = torch.addmm(factor * bias[:, None], now, state)
-        gates[:, shift:].addmm_(earlier, state[:, : state.shape[1] - shift])
+        gates = torch.addmm(factor * bias[:, None], now, source)
+        gates[:, shift:].addmm_(earlier, source[:, : source.shape[1] - shift])
         signal, gate = gates.sigmoid_().chunk(2)
-        context.shift = shift
-        context.save_for_backward(state, gates, now, earlier, factor)
+        context.save_for_backward(source, gates, now, earlier, factor)
         return (state - gate).addcmul_(signal, gate, value=2)
 
     @staticmethod
     def backward(context: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        state, gates, now, earlier, factor = context.saved_tensors
+        source, gates, now, earlier, factor = context.saved_tensors
         signal, gate = gates.chunk(2)
         half_slope = torch.empty_like(gates)
         by_signal, by_gate = half_slope.chunk(2)
         torch.mul(gate, upstream, out=by_signal)
         torch.sub(signal, 0.5, out=by_gate).mul_(upstream)
         torch.ops.aten.sigmoid_backward(half_slope, gates, grad_input=half_slope)
-        reach, later = state.shape[1] - context.shift, half_slope[:, context.shift :]
-        by_state = torch.addmm(upstream, 2 * now.T, half_slope)
-        by_state[:, :reach].addmm_(2 * earlier.T, later)
+        reach, later = source.shape[1] - context.shift, half_slope[:, context.shift :]
+        through_gates = None
+        if context.reads_state or context.needs_input_grad[1]:
+            start = upstream if context.reads_state else torch.zeros_like(source)
+            through_gates = torch.addmm(start, 2 * now.T, half_slope)
+            through_gates[:, :reach].addmm_(2 * earlier.T, later)
         factor = 2 * factor
         return (
-            by_state,
+            *((through_gates, None) if context.reads_state else (upstream, through_gates)),
             None,
-            factor * (half_slope @ state.T),
+            factor * (half_slope @ source.T),
+            factor * (later @ source[:, :reach].T),
             factor[:, 0] * half_slope.sum(dim=1),
-            factor * (later @ state[:, :reach].T),
         )
