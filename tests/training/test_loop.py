@@ -14,9 +14,9 @@ from stationcast.models.networks.tf_stnet import TfStNet, TfStNetOptions
 from stationcast.models.spec import Spec
 from stationcast.training import devices
 from stationcast.training.loop import Course, train
-from stationcast.training.network import Inputs, Network, NetworkOptions
+from stationcast.training.network import Network, NetworkOptions
 from stationcast.training.resident import resident
-from stationcast.training.step import Stepper, make_lesson
+from stationcast.training.step import Stepper, make_lesson, select_stations
 from tests.synthetic import make_inputs, make_replay, make_shape, make_training
 
 CPU = torch.device("cpu")
@@ -196,22 +196,36 @@ def test_a_limit_on_the_address_space_counts(monkeypatch):
     assert devices.free_bytes(CPU) < 2**21
 
 
+def assert_same_example(actual, expected):
+    torch.testing.assert_close(vars(actual[0]), vars(expected[0]), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(actual[1], expected[1], atol=1e-4, rtol=1e-4, equal_nan=True)
+
+
+@pytest.mark.parametrize("options", ["", ":anchor=false", ":nwp=false", ":observations=false", ":cells=2"])
+@pytest.mark.parametrize("nwp", [False, True])
+def test_encoding_a_sample_of_stations_equals_sampling_the_encoding(options, nwp):
+    training, _ = make_training(make_replay(stations=7, days=12, nwp=nwp, gaps=0.2))
+    model, replay = fit(training, "dlinear" + options, seconds=0), training.replay
+    issues, chosen = training.issues[[0, 90, -1]], np.array([5, 0, 3])
+    silent = np.random.default_rng(0).integers(0, 4, (3, 7))
+    assert_same_example(
+        model._example(replay.sample(chosen), issues, silent[:, chosen]),
+        select_stations(model._example(replay, issues, silent), chosen),
+    )
+
+
 def test_resident_windows_equal_freshly_encoded_ones(training, monkeypatch):
     model = fit(training, seconds=0)
 
     def encode(issues):
-        return model._example(training, issues)
+        return model._example(training.replay, issues)
 
     monkeypatch.setattr("stationcast.training.resident.SERIES_AT_ONCE", 200)
     issues, gather = training.issues[[150, 0, -1, 7]], resident(encode, training.issues, CPU)
-    assert gather is not encode
-    (stored, target), (fresh, expected) = gather(issues), encode(issues)
-    torch.testing.assert_close(target, expected, equal_nan=True)
-    for name in (*Inputs.BY_ISSUE, "coordinates", "degrees", "station"):
-        torch.testing.assert_close(getattr(stored, name), getattr(fresh, name))
+    assert_same_example(gather(issues, None), encode(issues))
 
     monkeypatch.setattr(devices, "free_bytes", lambda _: 10_000)
-    assert resident(encode, training.issues, CPU) is encode
+    assert resident(encode, training.issues, CPU) is None
 
 
 @pytest.mark.parametrize(

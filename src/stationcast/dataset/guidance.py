@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self
 
@@ -11,7 +11,7 @@ import xarray as xr
 
 from stationcast import scratch
 from stationcast.dataset.clock import to_hours
-from stationcast.dataset.observed import bridge_gaps
+from stationcast.dataset.observed import bridge_gaps, take_rows
 from stationcast.dataset.store import CHUNKS
 from stationcast.variables import wind_components
 
@@ -26,6 +26,7 @@ class Guidance(ABC):
     """Hourly NWP at the cells nearest each station. The last three axes are `[N, K, F]`."""
 
     values: np.ndarray
+    sampled: np.ndarray | None = field(default=None, kw_only=True)  # the only stations that `at` gathers
 
     @property
     def cells(self) -> int:
@@ -36,7 +37,7 @@ class Guidance(ABC):
         scratch.trim()
         row, available = self._locate(*np.broadcast_arrays(valid, issue))
         table = self.values.reshape(-1, *self.values.shape[-3:])[:, :, :cells]
-        values = table[np.where(available, row, 0)]
+        values = take_rows(table, np.where(available, row, 0), self.sampled)
         values[~available] = np.nan
         return values
 

@@ -21,6 +21,7 @@ class Observed:
     measured: np.ndarray  # before any test
     rejected_after: np.ndarray  # hours until the evidence against a value had arrived; -1 if it never did
     on_time: np.ndarray  # what was known of each hour at the top of that hour
+    sampled: np.ndarray | None = None  # the only stations that `known`, `after` and `accepted` gather
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset, variables: Sequence[str], filled: bool = False) -> Self:
@@ -54,7 +55,7 @@ class Observed:
     def after(self, hours: np.ndarray, age: np.ndarray | int) -> np.ndarray:
         """The values of `hours` that still stood `age` hours later."""
         values = self._rows(self.measured, hours)
-        delay = np.take(self.rejected_after, hours - self.start, axis=0, mode="clip")
+        delay = take_rows(self.rejected_after, hours - self.start, self.sampled)
         values[(delay >= 0) & (delay <= age)] = np.nan
         return values
 
@@ -95,16 +96,26 @@ class Observed:
 
     def _rows(self, array: np.ndarray, hours: np.ndarray) -> np.ndarray:
         scratch.trim()
-        values = np.take(array, hours - self.start, axis=0, mode="clip")
+        values = take_rows(array, hours - self.start, self.sampled)
         values[(hours < self.start) | (hours >= self.end)] = np.nan
         return values
+
+
+def take_rows(array: np.ndarray, rows: np.ndarray, stations: np.ndarray | None) -> np.ndarray:
+    """From `[T, N, ...]`, for some stations or all. A row beyond either end gives the one at that end."""
+    rows = np.clip(rows, 0, len(array) - 1)
+    if not array.flags.c_contiguous:  # `take` would first copy all of it
+        return array[rows] if stations is None else array[rows[..., None], stations]
+    if stations is None:
+        return array.take(rows, axis=0)
+    return array.reshape(-1, *array.shape[2:]).take(rows[..., None] * array.shape[1] + stations, axis=0)
 
 
 def bridge_gaps(values: np.ndarray, longest: int) -> np.ndarray:
     """Interpolate, in place and along axis 1, the gaps of up to `longest` steps that have both ends."""
     present = ~np.isnan(values)
-    row, left, *rest = np.nonzero(present[:, :-1] & ~present[:, 1:])
-    edges = np.stack([row, left, *rest])
+    opens = present[:, :-1] > present[:, 1:]
+    edges = np.stack(np.unravel_index(np.flatnonzero(opens), opens.shape))  # far quicker than `nonzero`
     for length in range(1, longest + 1):
         edges = edges[:, edges[1] + length + 1 < values.shape[1]]
         if not edges.size:

@@ -82,6 +82,7 @@ class Replay(_Remembering):
     observed: Observed  # what forecasts may see
     verifying: Observed  # what they are scored against
     guidance: Guidance | None
+    whole: "Replay | None" = None  # of which this is a `sample`
     _remembered: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -147,10 +148,31 @@ class Replay(_Remembering):
             guidance=self.guidance and self.guidance.select(stations),
         )
 
-    def without_nwp(self) -> Self:
-        return self.remember(
-            "without NWP", lambda: replace(self, task=self.task.without_nwp(), guidance=None)
+    def sample(self, stations: np.ndarray) -> Self:
+        """Like `select`, but it copies nothing, and serves only for batches and their `truth`."""
+        return replace(
+            self,
+            sites=self.sites.select(stations),
+            observed=replace(self.observed, sampled=stations),
+            verifying=replace(self.verifying, sampled=stations),
+            guidance=self.guidance and replace(self.guidance, sampled=stations),
+            whole=self,
         )
+
+    def per_station(
+        self, key: Hashable, compute: Callable[["Replay"], np.ndarray], axis: int = 0
+    ) -> np.ndarray:
+        """Remember an array whose stations do not depend on each other, so that samples can share it."""
+        if self.whole is None:
+            return self.remember(key, lambda: compute(self))
+        assert self.observed.sampled is not None
+        return self.whole.per_station(key, compute).take(self.observed.sampled, axis)
+
+    def without_nwp(self) -> Self:
+        if self.guidance is None:
+            return self
+        task, whole = self.task.without_nwp(), self.whole and self.whole.without_nwp()
+        return self.remember("without NWP", lambda: replace(self, task=task, guidance=None, whole=whole))
 
 
 @dataclass(frozen=True, eq=False)

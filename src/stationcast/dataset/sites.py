@@ -33,7 +33,8 @@ class Sites:
         return len(self.ids)
 
     def select(self, index: np.ndarray) -> Self:
-        return self.of(self.to_frame().iloc[index])
+        ids = tuple(self.ids[position] for position in np.arange(len(self))[index])
+        return type(self)(ids, *(getattr(self, name)[index] for name in ATTRIBUTES))
 
     def positions_in(self, other: "Sites") -> np.ndarray:
         """Where each of these stations stands in `other`, or -1."""

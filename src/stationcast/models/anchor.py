@@ -15,6 +15,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from stationcast import scratch
+from stationcast.dataset.observed import take_rows
 from stationcast.dataset.replay import ALWAYS, Batch, Replay
 from stationcast.dataset.sites import Sites
 from stationcast.geography import nearest_stations
@@ -110,7 +111,7 @@ class Anchor:
 
     def prior(self, replay: Replay) -> np.ndarray:
         """The error to expect of the reference with nothing recent to go on, `[24, N, V]` by hour of day."""
-        return replay.remember((self, "prior"), lambda: self._prior(replay))
+        return replay.per_station((self, "prior"), self._prior, axis=1)
 
     def _prior(self, replay: Replay) -> np.ndarray:
         known, sites = self.climate.sites, replay.sites
@@ -123,14 +124,16 @@ class Anchor:
         own = np.where((position >= 0)[:, None], self.usual_error[:, position], np.nan)
         return masked.fill(own, (height + typical + cycle) * self.guided).astype(np.float32)
 
-    def memory(self, replay: Replay) -> np.ndarray:
-        """`[T, 3, N, V]`: for each hour, decaying sums over the same hour of the days before it.
+    def memory(self, hours: np.ndarray, replay: Replay) -> np.ndarray:
+        """`[*hours.shape, 3, N, V]`: for each hour, decaying sums over the same hour of the days before it.
 
         They are the weight, the error and the reference. Each value counts as it stood a day after it was
         measured, which every forecast that uses these sums is late enough to know.
         """
-        fitted = None if self.guided.all() else self.climate
-        return replay.remember(("error memory", fitted), lambda: self._memory(replay))
+        fitted, whole = None if self.guided.all() else self.climate, replay.whole or replay
+        sums = whole.remember(("error memory", fitted), lambda: self._memory(whole))
+        rows = 3 * np.clip(hours - replay.start, 0, len(sums) // 3 - 1)[..., None] + np.arange(3)
+        return take_rows(sums, rows, replay.observed.sampled)
 
     def _memory(self, replay: Replay) -> np.ndarray:
         shape = (3, len(replay.sites), len(self.guided))
@@ -146,7 +149,7 @@ class Anchor:
             sums *= DECAY
             sums -= np.multiply(window[day % len(window)], DECAY**MEMORY_DAYS, dtype=float)
             window[day % len(window)] = terms
-        return memory.reshape(days * 24, *shape)
+        return memory.reshape(-1, *shape[1:])
 
     def save(self, folder: Path) -> None:
         self.climate.save(folder)
@@ -185,29 +188,33 @@ class Anchored:
         self.past_reference = anchor.past_reference(hours, replay)
         self.errors = self.observed - self.past_reference
 
-        older = np.take(anchor.memory(replay), hours - replay.start, axis=0, mode="clip")
+        older = anchor.memory(hours, replay)
         if batch.silent is not None:
             older *= (batch.silent != ALWAYS)[:, None, None, :, None]
         day = older[:, -24:] + _terms(self.errors[:, -24:], self.past_reference[:, -24:])
         prior = anchor.prior(replay)
         self.usual_level = prior.mean(axis=0)
         self.evidence = day[:, :, 0].sum(axis=1, keepdims=True)  # [B, 1, N, V], in decayed hours
-        self.has_record = replay.remember((anchor, "known"), lambda: anchor.climate.knows(batch.sites))
+        self.has_record = replay.per_station(
+            (anchor, "known"), lambda whole: anchor.climate.knows(whole.sites)
+        )
         # A few hours' errors are mostly weather, so a station's record outweighs them until there are more.
         pull = LEVEL_PRIOR + np.maximum(RECORD_PRIOR - self.evidence / 4, 0) * self.has_record
         self.level = (day[:, :, 1].sum(axis=1, keepdims=True) + pull * self.usual_level) / (
             self.evidence + pull
         )
-        expected = HOUR_PRIOR * (self.level + prior[hours % 24] - self.usual_level)
+        expected = HOUR_PRIOR * (self.level + prior.take(hours % 24, axis=0) - self.usual_level)
         self.past_bias = (older[:, :, 1] + expected) / (older[:, :, 0] + HOUR_PRIOR)
         self.bias = self.ahead((day[:, :, 1] + expected[:, -24:]) / (day[:, :, 0] + HOUR_PRIOR))
         self.recent_reference = masked.ratio(day[:, :, 2], day[:, :, 0])  # [B, 24, N, V]
         # A climatology borrowed from another station needs correcting in full.
         self.corrected = np.where(anchor.guided | ~self.has_record, np.float32(1), anchor.lasting)
+        # NumPy is slow to broadcast along an axis as short as the variables', so this spans the stations too.
+        self._scale = np.tile(anchor.scale, (len(batch.sites), 1))
 
     def ahead(self, past: np.ndarray) -> np.ndarray:
         """Repeat the last day of a past array over the horizon, so that hours of the day line up."""
-        return past[:, np.arange(self.batch.task.horizon) % 24 - 24]
+        return past.take(np.arange(self.batch.task.horizon) % 24 - 24, axis=1)
 
     @cached_property
     def usual(self) -> np.ndarray:
@@ -229,15 +236,15 @@ class Anchored:
     @cached_property
     def departures(self) -> np.ndarray:
         """How far the latest observations lay from the anchor, scaled; NaN where unknown."""
-        return np.clip((self.errors - self.past_bias * self.corrected) / self.anchor.scale, -8, 8)
+        return np.clip((self.errors - self.past_bias * self.corrected) / self._scale, -8, 8)
 
     def forecast(self, departure: np.ndarray) -> np.ndarray:
         """The reverse of `target`."""
-        return self.value + self.anchor.scale * np.where(np.isnan(self.reference), 0, departure)
+        return self.value + self._scale * np.where(np.isnan(self.reference), 0, departure)
 
     def target(self, truth: np.ndarray) -> np.ndarray:
         """The scaled departure to learn. Without NWP the anchor is another kind of guess, so it is NaN."""
-        return (truth - self.reference - self.bias * self.corrected) / self.anchor.scale
+        return (truth - self.reference - self.bias * self.corrected) / self._scale
 
     def or_usual(self, forecast: np.ndarray) -> np.ndarray:
         """Where NWP left the forecast missing: the climatology, shifted by the latest anomaly."""

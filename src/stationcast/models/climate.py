@@ -17,6 +17,7 @@ from stationcast.models.storage import load_arrays, load_json, save_arrays, save
 
 DAILY_HARMONICS = 3
 DAILY_TERMS = 1 + 2 * DAILY_HARMONICS
+DAILY_DESIGN = np.insert(harmonics(np.arange(24), 24, DAILY_HARMONICS), 0, 1, axis=1)
 # A cycle fitted to part of a year extrapolates wildly, so each annual harmonic needs this many days.
 DAYS_FOR_ANNUAL_HARMONIC = (330, 550)
 SHORTEST_SPAN = 0.8  # the share of those days that each variable's own record must span
@@ -90,8 +91,10 @@ class Climate:
 
     def at(self, hours: np.ndarray, replay: Replay) -> np.ndarray:
         """`[*hours.shape, N, V]` for the replay's stations."""
-        coefficients = replay.remember(self, lambda: self._coefficients_for(replay.sites))
+        coefficients = replay.per_station(self, lambda whole: self._coefficients_for(whole.sites))
         design = _design(hours, coefficients.shape[-1])
+        if len(self.knots) == 1 or (hours >= self.knots[-1]).all():
+            return np.tensordot(design, coefficients[:, :, -1], (-1, -1))
         values = np.zeros((*hours.shape, *coefficients.shape[:2]), dtype=np.float32)
         for knot, unit in enumerate(np.eye(len(self.knots))):
             weight = np.interp(hours, self.knots, unit).astype(np.float32)
@@ -142,9 +145,12 @@ class Climate:
 
 
 def _design(hours: np.ndarray, terms: int) -> np.ndarray:
-    one = np.ones((*hours.shape, 1), dtype=np.float32)
-    day = np.concatenate([one, harmonics(hours, 24, DAILY_HARMONICS)], axis=-1)
-    year = np.concatenate([one, harmonics(hours, HOURS_PER_YEAR, terms // DAILY_TERMS // 2)], axis=-1)
+    day = DAILY_DESIGN.take(hours % 24, axis=0)
+    if terms == DAILY_TERMS:
+        return day
+    year = np.concatenate(
+        [day[..., :1], harmonics(hours, HOURS_PER_YEAR, terms // DAILY_TERMS // 2)], axis=-1
+    )
     return (year[..., :, None] * day[..., None, :]).reshape(*hours.shape, terms)
 
 

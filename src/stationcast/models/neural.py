@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save
 
-from stationcast.dataset.replay import ALWAYS, Batch
+from stationcast.dataset.replay import ALWAYS, Batch, Replay
 from stationcast.errors import StationcastError
 from stationcast.models.base import Model
 from stationcast.models.network_inputs import Encoding
@@ -22,7 +22,7 @@ from stationcast.training.data import Training, outages, thin
 from stationcast.training.loop import Course, train
 from stationcast.training.network import Inputs, Network
 from stationcast.training.resident import resident
-from stationcast.training.step import Example, make_lesson
+from stationcast.training.step import Example, make_lesson, select_stations
 
 FEWEST_ISSUES = 4  # in a batch, however many stations there are
 SAMPLED_STATIONS = 10  # per issue time, for networks that treat each station alone
@@ -149,9 +149,9 @@ class NeuralModel(Model):
         places = map(torch.from_numpy, self.encoding.stations(sites))
         return replace(arranged, **dict(zip(("coordinates", "degrees", "station"), places, strict=True)))
 
-    def _example(self, training: Training, issues: np.ndarray, silent: np.ndarray | None = None) -> Example:
-        batch = self._seen(training.replay.batch(issues).silenced(silent))
-        target = self.encoding.target(batch, training.replay.truth(issues))
+    def _example(self, replay: Replay, issues: np.ndarray, silent: np.ndarray | None = None) -> Example:
+        batch = self._seen(replay.batch(issues).silenced(silent))
+        target = self.encoding.target(batch, replay.truth(issues))
         return self.encoding.inputs(batch), torch.from_numpy(target)
 
     def _course(self, network: Network, training: Training, weights: int) -> Course:
@@ -160,25 +160,27 @@ class NeuralModel(Model):
         squared = options.loss == "mse" or (options.loss == "auto" and not self.task.has_nwp)
         sampled, batch_size = _batch_shape(network, stations)
         issues = training.issues[:: options.stride]
-        encode = partial(self._example, training)
+        encode = partial(self._example, training.replay)
         drawn = options.epochs * min(options.steps * batch_size or len(issues), len(issues))
         reused = drawn >= FEWEST_READS * len(issues) * processes.count() and training.seconds is None
         # Outages make every reading of a window different.
-        source = resident(encode, issues, device) if reused and not options.outages else encode
+        stored = resident(encode, issues, device) if reused and not options.outages else None
 
         def example(issues: np.ndarray, random: np.random.Generator) -> Example:
             # Every process draws for the whole batch, so together they see what one alone would.
             silent = outages(random, len(issues), stations, options.outages)
             idle = processes.rank() >= len(issues)
             own = slice(1) if idle else processes.share()
-            inputs, target = source(issues[own]) if silent is None else encode(issues[own], silent[own])
-            if idle:
-                target = torch.full_like(target, torch.nan)
-            if sampled == stations:
-                return inputs, target
-            index = torch.from_numpy(random.choice(stations, sampled, replace=False))
-            index = devices.send(index, target.device)
-            return inputs.select_stations(index), target[:, :, index]
+            issues, silent = issues[own], None if silent is None else silent[own]
+            chosen = None if sampled == stations else random.choice(stations, sampled, replace=False)
+            if stored:
+                inputs, target = stored(issues, chosen)
+            elif chosen is None or self.encoding.covariates:  # which look at the neighbours
+                inputs, target = select_stations(encode(issues, silent), chosen)
+            else:
+                silent = None if silent is None else silent[:, chosen]
+                inputs, target = self._example(training.replay.sample(chosen), issues, silent)
+            return inputs, torch.full_like(target, torch.nan) if idle else target
 
         pair = example(issues[:1].repeat(2 * processes.count()), np.random.default_rng(0))
         trial = make_lesson(pair, squared, device)
@@ -212,8 +214,8 @@ class NeuralModel(Model):
             issues = thin(issues, max(int(most), 48))
         parts = np.array_split(issues, math.ceil(len(issues) / size))[processes.share()]
         if not options.steps:
-            return lambda: (self._example(training, part) for part in parts)
-        device, examples = devices.choose_device(), (self._example(training, part) for part in parts)
+            return lambda: (self._example(training.replay, part) for part in parts)
+        device, examples = devices.choose_device(), (self._example(training.replay, part) for part in parts)
         kept = [(inputs.to(device), target.to(device)) for inputs, target in examples]
         return lambda: iter(kept)
 

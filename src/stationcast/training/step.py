@@ -3,6 +3,7 @@
 import math
 from contextlib import nullcontext
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
@@ -13,6 +14,15 @@ from stationcast.training.network import Inputs, Lesson, Network
 Example = tuple[Inputs, Tensor]  # with the scaled target, NaN where not measured
 
 LARGEST_GRADIENT = 5.0
+
+
+def select_stations(example: Example, stations: np.ndarray | None) -> Example:
+    """Only the stations at these positions; all of them for None."""
+    if stations is None:
+        return example
+    inputs, target = example
+    index = devices.send(torch.from_numpy(stations), target.device)
+    return inputs.select_stations(index), target.index_select(2, index)
 
 
 def error_sum(forecast: Tensor, target: Tensor, measured: Tensor, squared: bool) -> Tensor:
