@@ -1,10 +1,13 @@
 """Training windows per CPU second against neuralforecast's, at equal sizes, on the same simulated series.
 
 With neuralforecast installed, run `python -m benchmarks.against_neuralforecast` from the repository's root.
-A window is one series' 48 h of history and 72 h of targets. Both sides build their own batches.
+A window is one series' 48 h of history and 72 h of targets. Both sides build their own batches. Ours is a
+fit of the default length, charged for encoding its windows; neither side is charged for validation.
+Arguments, such as precision=float32, are options for ours.
 """
 
 import logging
+import sys
 import time
 import warnings
 from dataclasses import dataclass
@@ -18,9 +21,9 @@ from neuralforecast.losses.pytorch import MSE
 from pytorch_lightning import Callback
 
 from stationcast.models.forecaster import Forecaster
+from stationcast.models.neural import NeuralModel
 from stationcast.models.spec import Spec
 from stationcast.training.data import Training
-from stationcast.training.step import Stepper
 from tests.synthetic import make_replay, make_training
 
 HISTORY, HORIZON, STATIONS, VARIABLES, DAYS = 48, 72, 10, 4, 365
@@ -35,7 +38,7 @@ class Pair:
     theirs: type
     sizes: dict[str, object]
     settings: dict[str, dict[str, object]]  # the ways in which theirs is run
-    steps: int
+    steps: int  # of theirs that are timed
 
 
 # It unfolds every window of the series in a batch, so one series is much faster than its default of 32.
@@ -47,27 +50,17 @@ BY_TOKENS = {"8 tokens, as ours": ONE_STATION | {"futr_exog_list": ["hour"]}, "4
 PATCHTST = {"hidden_size": 32, "n_heads": 2, "encoder_layers": 2, "linear_hidden_size": 64, "fc_dropout": 0.0}
 ITRANSFORMER = {"hidden_size": 64, "n_heads": 4, "e_layers": 2, "d_ff": 128}
 PAIRS = (
-    Pair("dlinear", models.DLinear, {}, BY_SERIES, 10),
-    Pair("patchtst", models.PatchTST, PATCHTST | {"dropout": 0.0}, BY_SERIES, 6),
-    Pair("itransformer", models.iTransformer, ITRANSFORMER | {"dropout": 0.0}, BY_TOKENS, 10),
+    Pair("dlinear", models.DLinear, {}, BY_SERIES, 50),
+    Pair("patchtst", models.PatchTST, PATCHTST | {"dropout": 0.0}, BY_SERIES, 20),
+    Pair("itransformer", models.iTransformer, ITRANSFORMER | {"dropout": 0.0}, BY_TOKENS, 50),
 )
 
 
-def rate(ends: list[float]) -> float:
-    """From the times at which steps ended, so that setting up and the first step do not count."""
-    return WINDOWS * (len(ends) - 1) / (ends[-1] - ends[0])
-
-
-def ours(text: str, steps: int, training: Training) -> tuple[float, int]:
-    ends, original = [], Stepper.__call__
-
-    def step(*arguments: object) -> None:
-        original(*arguments)
-        ends.append(time.process_time())
-
-    with patch.object(Stepper, "__call__", step):
-        model = Forecaster.fit(Spec.parse(f"{text}:epochs=1:steps={steps + 1}"), training).model
-    return rate(ends), model.parameters
+def ours(text: str, training: Training) -> tuple[float, int]:
+    with patch.object(NeuralModel, "_validation", return_value=None):
+        began = time.process_time()
+        model = Forecaster.fit(Spec.parse(text), training).model
+    return WINDOWS * model.record.steps / (time.process_time() - began), model.parameters
 
 
 def theirs(pair: Pair, setting: dict[str, object], table: pd.DataFrame) -> tuple[float, int]:
@@ -85,7 +78,9 @@ def theirs(pair: Pair, setting: dict[str, object], table: pd.DataFrame) -> tuple
     settings = pair.sizes | setting | quiet | {"accelerator": "cpu", "callbacks": [Clock()]}
     model = pair.theirs(HORIZON, HISTORY, loss=MSE(), max_steps=pair.steps + 1, **settings)
     NeuralForecast([model], freq=1).fit(table)
-    return rate(ends), sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
+    # From the times at which steps ended, so that setting up and the first step do not count.
+    rate = WINDOWS * (len(ends) - 1) / (ends[-1] - ends[0])
+    return rate, sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
 
 
 def main() -> None:
@@ -97,10 +92,11 @@ def main() -> None:
     hour, number = np.indices(series.shape).reshape(2, -1)
     scaled = (series - series.mean(axis=0)) / series.std(axis=0)
     table = pd.DataFrame({"unique_id": number, "ds": hour, "y": scaled.ravel(), "hour": hour % 24 / 23 - 0.5})
+    ours("dlinear:epochs=1:steps=2", training)  # imports, and the anchor
     for pair in PAIRS:
         rounds = [
             [
-                ours(pair.ours, pair.steps, training),
+                ours(":".join([pair.ours, *sys.argv[1:]]), training),
                 *(theirs(pair, each, table) for each in pair.settings.values()),
             ]
             for _ in range(ROUNDS)

@@ -9,7 +9,7 @@ from scipy.ndimage import uniform_filter1d
 from torch import nn
 
 from stationcast.models.layers import series as layers
-from stationcast.models.layers.attention import EncoderLayer, sinusoidal_positions
+from stationcast.models.layers.attention import FEW_TOKENS, EncoderLayer, sinusoidal_positions
 
 quickly = settings(max_examples=30, deadline=None, derandomize=True)
 
@@ -37,10 +37,10 @@ def test_reshaping_keeps_each_series_whole_and_is_undone(split, join, where):
 @given(steps=st.integers(1, 60), half_window=st.integers(0, 15))
 def test_the_trend_is_a_moving_average_with_repeated_edges(steps, half_window):
     series, window = noise(3, steps), 2 * half_window + 1
-    remainder, trend = layers.decompose(series, window)
+    trend = torch.from_numpy(uniform_filter1d(series.numpy(), window, mode="nearest"))
+    maps = layers.DecomposedLinear(steps, 5, window)
 
-    np.testing.assert_allclose(trend, uniform_filter1d(series.numpy(), window, mode="nearest"), atol=1e-5)
-    torch.testing.assert_close(remainder + trend, series)
+    torch.testing.assert_close(maps(series), maps.remainder(series - trend) + maps.trend(trend))
 
 
 @quickly
@@ -80,7 +80,8 @@ def test_batch_norm_is_pytorchs_on_the_last_axis_and_survives_a_lone_row():
 
 
 @pytest.mark.parametrize("pre_norm", [False, True])
-def test_the_encoder_layer_matches_pytorchs(pre_norm):
+@pytest.mark.parametrize("count", [5, FEW_TOKENS + 1])
+def test_the_encoder_layer_matches_pytorchs(pre_norm, count):
     ours = EncoderLayer(12, 3, 20, pre_norm=pre_norm)
     theirs = nn.TransformerEncoderLayer(12, 3, 20, 0.0, "gelu", batch_first=True, norm_first=pre_norm)
     projections = (ours.attention.query, ours.attention.key, ours.attention.value)
@@ -88,9 +89,10 @@ def test_the_encoder_layer_matches_pytorchs(pre_norm):
     theirs.self_attn.in_proj_bias.data = torch.cat([layer.bias for layer in projections])
     theirs.self_attn.out_proj = ours.attention.output
     theirs.linear1, _, theirs.linear2 = ours.feed_forward
-    tokens, allowed = noise(2, 5, 12), torch.ones(5, 5, dtype=torch.bool).tril()
+    tokens, allowed = noise(2, count, 12), torch.ones(count, count, dtype=torch.bool).tril()
 
     torch.testing.assert_close(ours(tokens), theirs(tokens))
+    torch.testing.assert_close(ours(tokens, first=2), theirs(tokens)[:, :2])
     torch.testing.assert_close(ours(tokens, allowed), theirs(tokens, ~allowed))
     torch.testing.assert_close(ours(tokens, causal=True), theirs(tokens, ~allowed))
 

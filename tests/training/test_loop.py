@@ -11,12 +11,14 @@ from stationcast.errors import StationcastError
 from stationcast.models.forecaster import Forecaster
 from stationcast.models.network_inputs import _calendar
 from stationcast.models.networks.tf_stnet import TfStNet, TfStNetOptions
+from stationcast.models.registry import MODELS, model_class
 from stationcast.models.spec import Spec
 from stationcast.training import devices
 from stationcast.training.loop import Course, train
 from stationcast.training.network import Network, NetworkOptions
 from stationcast.training.resident import resident
 from stationcast.training.step import Stepper, make_lesson, select_stations
+from tests.models.networks.building import build
 from tests.synthetic import make_inputs, make_replay, make_shape, make_training
 
 CPU = torch.device("cpu")
@@ -243,6 +245,21 @@ def test_the_calendar_agrees_with_pandas():
     times = pd.to_datetime(hours.ravel(), unit="h")
     expected = (times.hour, times.day_of_week, times.day - 1, times.day_of_year - 1, times.month - 1)
     np.testing.assert_array_equal(_calendar(hours).reshape(-1, 5).T, expected)
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in MODELS if getattr(model_class(name), "network_class", Network).mixed_precision]
+)
+def test_bfloat16_gives_float32_forecasts_and_nearly_the_same_gradient(name):
+    shape = make_shape(stations=4, history=24, horizon=8, cells=2)
+    network, inputs, results = build(name, shape), make_inputs(shape, batch=4), []
+    for mixed in (False, True):
+        with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
+            forecast = network(inputs)
+        assert forecast.dtype == torch.float32
+        slopes = torch.autograd.grad(forecast.square().mean(), list(network.parameters()))
+        results.append(torch.cat([slope.flatten() for slope in slopes]))
+    assert 0 < (results[1] - results[0]).norm() < 0.05 * results[0].norm()
 
 
 def test_tensor_float_does_not_outlast_an_interrupted_step():

@@ -56,7 +56,7 @@ class Observed:
         """The values of `hours` that still stood `age` hours later."""
         values = self._rows(self.measured, hours)
         delay = take_rows(self.rejected_after, hours - self.start, self.sampled)
-        values[(delay >= 0) & (delay <= age)] = np.nan
+        values[(delay >= 0) & (delay <= np.asarray(age, delay.dtype))] = np.nan
         return values
 
     def accepted(self, hours: np.ndarray) -> np.ndarray:
@@ -103,7 +103,7 @@ class Observed:
 
 def take_rows(array: np.ndarray, rows: np.ndarray, stations: np.ndarray | None) -> np.ndarray:
     """From `[T, N, ...]`, for some stations or all. A row beyond either end gives the one at that end."""
-    rows = np.clip(rows, 0, len(array) - 1)
+    rows = np.minimum(np.maximum(rows, 0), len(array) - 1)
     if not array.flags.c_contiguous:  # `take` would first copy all of it
         return array[rows] if stations is None else array[rows[..., None], stations]
     if stations is None:

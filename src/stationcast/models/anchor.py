@@ -206,7 +206,7 @@ class Anchored:
         expected = HOUR_PRIOR * (self.level + prior.take(hours % 24, axis=0) - self.usual_level)
         self.past_bias = (older[:, :, 1] + expected) / (older[:, :, 0] + HOUR_PRIOR)
         self.bias = self.ahead((day[:, :, 1] + expected[:, -24:]) / (day[:, :, 0] + HOUR_PRIOR))
-        self.recent_reference = masked.ratio(day[:, :, 2], day[:, :, 0])  # [B, 24, N, V]
+        self._day = day
         # A climatology borrowed from another station needs correcting in full.
         self.corrected = np.where(anchor.guided | ~self.has_record, np.float32(1), anchor.lasting)
         # NumPy is slow to broadcast along an axis as short as the variables', so this spans the stations too.
@@ -215,6 +215,11 @@ class Anchored:
     def ahead(self, past: np.ndarray) -> np.ndarray:
         """Repeat the last day of a past array over the horizon, so that hours of the day line up."""
         return past.take(np.arange(self.batch.task.horizon) % 24 - 24, axis=1)
+
+    @cached_property
+    def recent_reference(self) -> np.ndarray:
+        """`[B, 24, N, V]`."""
+        return masked.ratio(self._day[:, :, 2], self._day[:, :, 0])
 
     @cached_property
     def usual(self) -> np.ndarray:

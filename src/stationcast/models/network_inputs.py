@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from stationcast.dataset.clock import harmonics
-from stationcast.dataset.replay import Batch
+from stationcast.dataset.replay import Batch, Replay
 from stationcast.dataset.sites import Sites
 from stationcast.models import features, masked
 from stationcast.models.anchor import Anchor
@@ -67,9 +67,12 @@ class Encoding:
     def inputs(self, batch: Batch) -> Inputs:
         history, mask, guidance, past, future = self._anchored(batch) if self.anchored else self._plain(batch)
         hours = np.concatenate([batch.past(batch.task.history), batch.valid], axis=1)
-        stations = batch.replay.remember((self, "stations"), lambda: self.stations(batch.sites))
+        stations = (self._of_stations(batch.replay, part) for part in range(3))
         values = (history, mask, guidance, past, future, hours, _calendar(hours), *stations)
         return Inputs(*(torch.from_numpy(np.ascontiguousarray(array)) for array in values))
+
+    def _of_stations(self, replay: Replay, part: int) -> np.ndarray:
+        return replay.per_station((self, part), lambda whole: self.stations(whole.sites)[part])
 
     def _anchored(self, batch: Batch) -> tuple[np.ndarray, ...]:
         departures = self.anchor.at(batch).departures[:, -batch.task.history :]

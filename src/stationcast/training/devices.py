@@ -28,6 +28,11 @@ def has_bfloat16(device: torch.device) -> bool:
     return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
 
 
+def full_precision(like: Tensor) -> torch.autocast:
+    """For the steps of a network that must not be rounded to bfloat16."""
+    return torch.autocast(like.device.type, enabled=False)
+
+
 @contextmanager
 def tensor_float() -> Iterator[None]:
     """Lets a GPU multiply float32 matrices in TF32. Unlike bfloat16, it asks nothing of a network's code."""

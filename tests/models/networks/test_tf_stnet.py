@@ -53,18 +53,6 @@ def test_outputs_and_gradients_agree_with_the_plain_version(anchor, history, hor
     assert plain.nwp_encoder.lift.weight.grad.abs().max() > 1e-3
 
 
-def test_bfloat16_gives_float32_forecasts_and_nearly_the_same_gradient():
-    network, inputs = scrambled(SHAPE, anchor=False), make_inputs(SHAPE, batch=4)
-    results = []
-    for mixed in (False, True):
-        with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
-            forecast = network(inputs)
-        assert forecast.dtype == torch.float32
-        slopes = torch.autograd.grad(forecast.square().mean(), list(network.parameters()))
-        results.append(torch.cat([slope.flatten() for slope in slopes]))
-    assert 0 < (results[1] - results[0]).norm() < 0.05 * results[0].norm()
-
-
 def test_an_encoder_sees_only_its_own_past_as_far_as_the_dilations_reach():
     series = torch.randn(2, 20, 3, requires_grad=True)
     GatedEncoder(2, 8, layers=3)(series)[:, 12, 1].sum().backward()

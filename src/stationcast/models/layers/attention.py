@@ -10,6 +10,8 @@ from torch.nn import functional
 
 from stationcast.training.network import NetworkOptions, require
 
+FEW_TOKENS = 16
+
 
 @dataclass(frozen=True)
 class EncoderOptions(NetworkOptions):
@@ -42,14 +44,14 @@ class Attention(nn.Module):
         `mask` broadcasts to `[..., heads, T, S]`: true where reading is allowed, or a bias on the scores.
         """
         source = tokens if source is None else source
-        mixed = functional.scaled_dot_product_attention(
-            self._by_head(self.query(tokens)),
-            self._by_head(self.key(source)),
-            self._by_head(self.value(source)),
-            mask,
-            self.dropout if self.training else 0.0,
-            causal,
-        )
+        query, key, value = map(self._by_head, (self.query(tokens), self.key(source), self.value(source)))
+        dropout = self.dropout if self.training else 0.0
+        if source.is_cpu and source.shape[-2] <= FEW_TOKENS and mask is None and not (causal or dropout):
+            # The fused kernel, and a softmax along the last axis, both spend their time setting up short rows.
+            scores = (query @ key.mT * query.shape[-1] ** -0.5).movedim(-1, 0).contiguous()
+            mixed = torch.softmax(scores, dim=0).movedim(0, -1).contiguous() @ value
+        else:
+            mixed = functional.scaled_dot_product_attention(query, key, value, mask, dropout, causal)
         return self.output(mixed.transpose(-2, -3).flatten(-2))
 
     def _by_head(self, tokens: Tensor) -> Tensor:
@@ -80,11 +82,18 @@ class EncoderLayer(nn.Module):
         self.feed_forward, self.feed_forward_norm = feed_forward(width, hidden, activation), norm(width)
         self.dropout = nn.Dropout(dropout)
 
-    def forward(self, tokens: Tensor, mask: Tensor | None = None, causal: bool = False) -> Tensor:
+    def forward(
+        self, tokens: Tensor, mask: Tensor | None = None, causal: bool = False, first: int | None = None
+    ) -> Tensor:
+        """With `first`, only that many tokens come out, though they read all."""
+        source = self.attention_norm(tokens) if self.pre_norm else tokens
+        readers = source
+        if first is not None:
+            tokens, readers = tokens[..., :first, :], source[..., :first, :].contiguous()
+        tokens = tokens + self.dropout(self.attention(readers, source, mask, causal))
         if self.pre_norm:
-            tokens = tokens + self.dropout(self.attention(self.attention_norm(tokens), None, mask, causal))
             return tokens + self.dropout(self.feed_forward(self.feed_forward_norm(tokens)))
-        tokens = self.attention_norm(tokens + self.dropout(self.attention(tokens, None, mask, causal)))
+        tokens = self.attention_norm(tokens)
         return self.feed_forward_norm(tokens + self.dropout(self.feed_forward(tokens)))
 
 

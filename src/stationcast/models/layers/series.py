@@ -114,12 +114,6 @@ def moving_average_matrix(length: int, window: int, like: Tensor) -> Tensor:
     return like.new_zeros(length, length).scatter_add_(1, steps, like.new_full(steps.shape, 1 / window))
 
 
-def decompose(series: Tensor, window: int = 25) -> tuple[Tensor, Tensor]:
-    """The remainder and the moving-average trend. One matrix product is far faster than pooling."""
-    trend = series @ moving_average_matrix(series.shape[-1], window, series).T
-    return series - trend, trend
-
-
 class DecomposedLinear(nn.Module):
     """One linear map of the remainder plus another of the trend: `[..., T]` to `[..., outputs]`."""
 
@@ -129,8 +123,10 @@ class DecomposedLinear(nn.Module):
         self.remainder, self.trend = nn.Linear(steps, outputs), nn.Linear(steps, outputs)
 
     def forward(self, series: Tensor) -> Tensor:
-        remainder, trend = decompose(series, self.window)
-        return self.remainder(remainder) + self.trend(trend)
+        # The moving average is linear too, so it is applied to the weights and not to every series.
+        average = moving_average_matrix(series.shape[-1], self.window, series)
+        weight = self.remainder.weight + (self.trend.weight - self.remainder.weight) @ average
+        return functional.linear(series, weight, self.remainder.bias + self.trend.bias)
 
 
 def patch_count(steps: int, length: int, stride: int) -> int:

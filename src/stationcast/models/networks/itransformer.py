@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from stationcast.models.layers.attention import EncoderOptions, encoder_layers
+from stationcast.models.layers.calendar import calendar_features
 from stationcast.models.layers.series import InstanceNorm, from_stations, output_layer, per_station
+from stationcast.training.devices import full_precision
 from stationcast.training.network import Inputs, Network, Shape
-
-LAST_IN_CALENDAR = (23, 6, 30, 365)  # hour, weekday, day of month, day of year
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class ITransformer(Network):
     }
     paradigm = "SSMV"
     source = "Liu et al., ICLR 2024"
+    mixed_precision = True
 
     def __init__(self, shape: Shape, options: ITransformerOptions) -> None:
         super().__init__(shape, options)
@@ -45,12 +46,13 @@ class ITransformer(Network):
 
     def forward(self, inputs: Inputs) -> Tensor:
         series, moments = self.norm(per_station(inputs.history))
-        tokens = self.encoder(self.embedding(torch.cat([series, self._calendar(inputs)], dim=1)))
-        forecast = self.head(tokens[:, : self.shape.variables])
+        clock = self.embedding(calendar_features(inputs.calendar[:, : self.shape.history]).mT.to(series))
+        tokens = torch.cat([self.embedding(series), clock.repeat_interleave(len(inputs.station), 0)], dim=1)
+        *earlier, last, norm = self.encoder
+        for layer in earlier:
+            tokens = layer(tokens)
+        # The calendar's tokens are read, but nothing is forecast from them.
+        tokens = norm(last(tokens, first=self.shape.variables))
+        with full_precision(series):
+            forecast = self.head(tokens.to(series.dtype))
         return from_stations(self.norm.restore(forecast, moments), inputs.history)
-
-    def _calendar(self, inputs: Inputs) -> Tensor:
-        """`[B·N, features, L]`, each from −0.5 to 0.5."""
-        last = inputs.history.new_tensor(LAST_IN_CALENDAR)
-        features = inputs.calendar[:, : self.shape.history, : len(last)] / last - 0.5
-        return features.mT.repeat_interleave(inputs.history.shape[2], dim=0)

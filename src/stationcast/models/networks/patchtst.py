@@ -16,6 +16,7 @@ from stationcast.models.layers.series import (
     patches,
     per_series,
 )
+from stationcast.training.devices import full_precision
 from stationcast.training.network import Inputs, Network, Shape, require
 
 
@@ -43,6 +44,7 @@ class PatchTst(Network):
     paradigm = "SSSV"
     source = "Nie et al., ICLR 2023"
     uses_nwp = True
+    mixed_precision = True
 
     def __init__(self, shape: Shape, options: PatchTstOptions) -> None:
         super().__init__(shape, options)
@@ -57,9 +59,11 @@ class PatchTst(Network):
     def embed(self, series: Tensor) -> Tensor:
         """`[..., T]` to `[..., patches, D]`."""
         tokens = self.embedding(patches(series, self.options.patch, self.options.patch_stride))
-        return tokens + sinusoidal_positions(tokens.shape[-2], tokens.shape[-1], tokens.device)
+        return tokens + sinusoidal_positions(tokens.shape[-2], tokens.shape[-1], tokens.device).to(tokens)
 
     def forward(self, inputs: Inputs) -> Tensor:
         series, moments = self.norm(per_series(joined_series(inputs)))
-        forecast = self.head(self.encoder(self.embed(series)).flatten(1))
+        tokens = self.encoder(self.embed(series))
+        with full_precision(series):
+            forecast = self.head(tokens.flatten(1).to(series.dtype))
         return from_series(self.norm.restore(forecast, moments), inputs.history)

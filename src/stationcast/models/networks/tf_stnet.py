@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from stationcast.models.layers.channel_first import GatedEncoder, Linear, mlp, project
+from stationcast.training.devices import full_precision
 from stationcast.training.network import Inputs, Network, NetworkOptions, Shape, require
 
 # Below this amplitude a phase is noise, and its gradient is unbounded.
@@ -32,10 +33,6 @@ class TfStNetOptions(NetworkOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.time_pathway or self.frequency_pathway, "one of the two pathways must stay")
-
-
-def full_precision(like: Tensor) -> torch.autocast:
-    return torch.autocast(like.device.type, enabled=False)
 
 
 class Dropout(nn.Dropout):
