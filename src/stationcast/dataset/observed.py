@@ -104,11 +104,8 @@ class Observed:
 def take_rows(array: np.ndarray, rows: np.ndarray, stations: np.ndarray | None) -> np.ndarray:
     """From `[T, N, ...]`, for some stations or all. A row beyond either end gives the one at that end."""
     rows = np.minimum(np.maximum(rows, 0), len(array) - 1)
-    if not array.flags.c_contiguous:  # `take` would first copy all of it
-        return array[rows] if stations is None else array[rows[..., None], stations]
-    if stations is None:
-        return array.take(rows, axis=0)
-    return array.reshape(-1, *array.shape[2:]).take(rows[..., None] * array.shape[1] + stations, axis=0)
+    values = array[rows]
+    return values if stations is None else values.take(stations, axis=rows.ndim)
 
 
 def bridge_gaps(values: np.ndarray, longest: int) -> np.ndarray:

@@ -172,7 +172,7 @@ class NeuralModel(Model):
             idle = processes.rank() >= len(issues)
             own = slice(1) if idle else processes.share()
             issues, silent = issues[own], None if silent is None else silent[own]
-            chosen = None if sampled == stations else random.choice(stations, sampled, replace=False)
+            chosen = None if sampled == stations else np.sort(random.choice(stations, sampled, replace=False))
             if stored:
                 inputs, target = stored(issues, chosen)
             elif chosen is None or self.encoding.covariates:  # which look at the neighbours
