@@ -53,6 +53,11 @@ def _standardise(values: np.ndarray, axis: int) -> np.ndarray:
     return (values - values.mean(axis, keepdims=True)) / np.sqrt(values.var(axis, keepdims=True) + EPSILON)
 
 
+def _cases_last(values: np.ndarray) -> np.ndarray:
+    """`[B, H, N, V]` to `[H, V, B, N]` in float64, so that every step runs along long rows."""
+    return np.ascontiguousarray(values.transpose(1, 3, 0, 2), dtype=float)
+
+
 class Adapted(Model):
     """`base` must already be fitted; it is never changed."""
 
@@ -121,41 +126,40 @@ class Adapted(Model):
             offset, scale = self._units(batch)
             forecast = (self.base.predict(batch) - offset) / scale
             residual = (training.replay.truth(batch.issue) - offset) / scale - forecast
+            residual = _cases_last(residual)
             measured = ~np.isnan(residual)
-            table = np.concatenate([self.features(forecast, batch), residual[..., None]], axis=-1)
-            table[~measured] = 0
-            rows = table.transpose(1, 3, 0, 2, 4).reshape(
-                self.task.horizon, len(self.mean), -1, table.shape[-1]
-            )
-            products = rows.swapaxes(-1, -2) @ rows
-            yield products[..., :-1, :-1], products[..., :-1, -1:], measured.sum(axis=(0, 2))[..., None, None]
+            table = np.stack([*self._features(forecast, batch), residual], axis=2)
+            np.copyto(table, 0, where=~measured[:, :, None])
+            columns = table.reshape(*table.shape[:3], -1)
+            products = columns @ columns.swapaxes(-1, -2)
+            yield products[..., :-1, :-1], products[..., :-1, -1:], measured.sum(axis=(2, 3), keepdims=True)
 
-    def features(self, forecast: np.ndarray, batch: Batch) -> np.ndarray:
-        """`[B, H, N, V, features]` in float64, from the standardised forecast."""
-        forecast = forecast.astype(float)
+    def _features(self, forecast: np.ndarray, batch: Batch) -> list[np.ndarray]:
+        """Each `[H, V, B, N]`, from the standardised forecast."""
+        forecast = _cases_last(forecast)
         columns = [np.ones_like(forecast), forecast] if self.calibrates else []
         if self.couples_variables:
-            across = _standardise(forecast, axis=3)
-            columns += [np.roll(across, -shift, axis=3) for shift in range(1, forecast.shape[3])]
+            across = _standardise(forecast, axis=1)
+            columns += [np.roll(across, -shift, axis=1) for shift in range(1, forecast.shape[1])]
         if self.couples_stations:
             neighbours = self.options.neighbours
             graph = batch.replay.remember(
                 ("graph", neighbours), lambda: station_graph(batch.sites, neighbours)
             )
-            across = np.moveaxis(_standardise(forecast, axis=2), 2, 0)
-            spread = flat = across.reshape(len(across), -1)
+            across = _standardise(forecast, axis=3)
+            spread = across.reshape(-1, len(batch.sites)).T
             for _ in range(2):
                 spread = graph @ spread
-                columns.append(np.moveaxis((spread - flat).reshape(across.shape), 0, 2))
-        return np.stack(columns, axis=-1) if columns else np.empty((*forecast.shape, 0))
+                columns.append(spread.T.reshape(across.shape) - across)
+        return columns
 
     def predict(self, batch: Batch) -> np.ndarray:
         offset, scale = self._units(batch)
         forecast = self.base.predict(batch)
-        change = np.einsum(
-            "bhnvf,hvf->bhnv", self.features((forecast - offset) / scale, batch), self.coefficients
-        )
-        return (forecast + scale * change).astype(np.float32)
+        change = np.zeros((self.task.horizon, len(self.mean), len(batch), len(batch.sites)))
+        for number, feature in enumerate(self._features((forecast - offset) / scale, batch)):
+            change += feature * self.coefficients[:, :, number, None, None]
+        return (forecast + scale * change.transpose(2, 0, 3, 1)).astype(np.float32)
 
     def quantiles(self, batch: Batch, point: np.ndarray, levels: Sequence[float]) -> np.ndarray | None:
         return self.base.quantiles(batch, point, levels)

@@ -11,6 +11,8 @@ from stationcast.training.network import Inputs, Network, NetworkOptions, Shape
 
 NEIGHBOURS = 24
 HEADS = 4
+# Stations × issue times decoded at once. The states of more, at every lead, are slow even to allocate.
+DECODED_SERIES = 1280
 FORGET_STATION = 0.15  # so that it also learns to forecast for a station it has never seen
 
 
@@ -56,6 +58,7 @@ class Joint(Network):
     source = "stationcast"
     uses_nwp = True
     uses_covariates = True
+    series_per_pass = DECODED_SERIES
 
     def __init__(self, shape: Shape, options: JointOptions) -> None:
         super().__init__(shape, options)
@@ -98,11 +101,19 @@ class Joint(Network):
         state = self.dropout(state + self.think(state + identity))
 
         hour = torch.cos(inputs.calendar[:, -self.shape.horizon :, :1] * (torch.pi / 12))
-        future = [
-            inputs.guidance.flatten(3),
-            inputs.future_covariates,
-            hour[:, :, None].expand(-1, -1, stations, -1),
-        ]
+        hour = hour[:, :, None].expand(-1, -1, stations, -1)
+        size = max(1, DECODED_SERIES // batch)
+        blocks = zip(
+            *(part.split(size, dim=1) for part in (state, identity)),
+            *(
+                part.split(size, dim=2)
+                for part in (inputs.guidance.flatten(3), inputs.future_covariates, hour)
+            ),
+            strict=True,
+        )
+        return torch.cat([self._decode(*block) for block in blocks], dim=2)
+
+    def _decode(self, state: Tensor, identity: Tensor, *future: Tensor) -> Tensor:
         ahead = torch.cat(future, dim=-1)
         hidden = (
             self.read_future(ahead) + self.lead[0] + identity[:, None] + state[:, None] * (0.5 + self.lead[1])
