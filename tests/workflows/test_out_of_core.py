@@ -163,6 +163,29 @@ def test_runs_read_in_parts_are_the_same(shrink, tmp_path):
     xr.testing.assert_identical(read_guidance(tmp_path / "runs.csv", sites(5)), whole)
 
 
+@pytest.mark.parametrize("order", [["station"], ["forecast_reference_time"]])
+def test_runs_that_overlap_across_files_are_merged_as_pandas_would(shrink, tmp_path, order):
+    keys = ["forecast_reference_time", "lead_hours", "station"]
+    rows = runs(5, days=20).sample(frac=0.9, random_state=0).sort_values(order)
+    rows = rows[[*keys, "air_temperature"]].assign(cloud=np.arange(len(rows)) / 4)
+    third, wrong = len(rows) // 3, rows[-2:].assign(air_temperature=-40.0)
+    files = [rows[: 2 * third].drop(columns="cloud"), rows[third:], wrong]
+    for number, file in enumerate(files):
+        file.to_csv(tmp_path / f"{number}.csv", index=False)
+    grouped = pd.concat(files).groupby(keys)
+    expected = grouped.first().where(grouped.nunique() == 1).to_xarray().isel(station=[3, 0, 4])
+
+    shrink()
+    found = read_guidance(tmp_path, sites(5).iloc[[3, 0, 4]])
+    for name in expected:
+        np.testing.assert_allclose(found[name][..., 0], expected[name], rtol=1e-6)
+    listed = [
+        file[file["station"].isin(found["station"].values)] for file in (rows[third : 2 * third], wrong)
+    ]
+    assert any(f"merged {len(listed[0]):,} repeated" in note for note in found.attrs["notes"])
+    assert any(f"{len(listed[1])} forecasts are given again" in note for note in found.attrs["notes"])
+
+
 def test_a_fault_in_a_late_part_names_its_line_and_skipping_drops_the_whole_file(reports, shrink, tmp_path):
     lines = (
         reports[["time", "station", "air_temperature"]].sort_values("station").to_csv(index=False).split("\n")

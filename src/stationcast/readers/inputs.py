@@ -4,7 +4,7 @@ Inputs are a path (file, folder, archive or glob), a DataFrame, an xarray Datase
 """
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,16 +18,15 @@ from stationcast.progress import log
 from stationcast.readers.gathering import Content, Inputs, Skip, condense, gather, name_of
 from stationcast.readers.grids import CellExtractor, Extract, GridReader
 from stationcast.readers.piles import ReportPile, ids_in, rename_stations
+from stationcast.readers.points import PointPile, Points, as_forecasts, join_points
 from stationcast.readers.source import Reading, ReadOptions, Source
 from stationcast.readers.station_ids import match_station_ids, unify_spellings
-from stationcast.readers.tables.cube import to_cube
-from stationcast.readers.tables.forecasts import RUN, add_humidity, has_runs, read_point_forecasts
+from stationcast.readers.tables.forecasts import RUN, has_runs, read_point_forecasts
 from stationcast.readers.tables.parts import Parts
 from stationcast.readers.tables.reports import has_weather, holds_several_stations, read_reports
 from stationcast.readers.tables.stations import POSITION, id_column, one_per_station, read_station_list
 from stationcast.readers.tables.table import Table
 from stationcast.readers.tables.times import has_times
-from stationcast.variables import OBSERVED
 
 __all__ = [
     "Inputs",
@@ -165,29 +164,31 @@ def read_guidance(
     """
     extractor: CellExtractor | None = None
     grid_label = ""
-    points: list[tuple[str, pd.DataFrame]] = []
+    points = PointPile()
     notes: list[str] = []
 
-    def take(label: str, found: Extract | _Points) -> None:
+    def take(label: str, found: Extract | Points) -> None:
         nonlocal extractor, grid_label
         if isinstance(found, Extract):
             extractor = extractor or CellExtractor(stations, cells)
             extractor.add_extract(found)
             grid_label = grid_label or label
         else:
-            points.extend(found.tables)
+            for table_label, rows in found.tables:
+                points.add(table_label, rows)
             notes.extend(found.notes)
 
     interpret = partial(_guidance_in, None if stations is None else GridReader(stations, cells))
     remarks = gather(inputs, options, take, skip, guidance=True, interpret=interpret)
     if remarks is None:
         return None
-    if grid_label and points:
-        raise StationcastError(f"{grid_label} is a grid and {points[0][0]} a table. Give NWP of one kind.")
+    tables = points.finish()
+    if grid_label and tables:
+        raise StationcastError(f"{grid_label} is a grid and {tables[0][0]} a table. Give NWP of one kind.")
     if extractor and grid_label:
         guidance = extractor.finish()
-    elif any(len(rows) for _, rows in points):
-        guidance = _join_points(points, stations, name_of(inputs))
+    elif any(len(rows) for _, rows in tables):
+        guidance = join_points(tables, stations, name_of(inputs))
     else:
         raise StationcastError(
             f"{name_of(inputs)} holds no forecasts. A table needs rows of {RUN}, lead_hours, station and "
@@ -196,68 +197,22 @@ def read_guidance(
     return guidance.assign_attrs(notes=[*condense([*notes, *remarks]), *guidance.attrs["notes"]])
 
 
-@dataclass
-class _Points:
-    tables: list[tuple[str, pd.DataFrame]] = field(default_factory=list)  # each with its label
-    notes: list[str] = field(default_factory=list)
-
-
-def _guidance_in(reader: GridReader | None, label: str, content: Content) -> Extract | _Points:
+def _guidance_in(reader: GridReader | None, label: str, content: Content) -> Extract | Points:
     if isinstance(content, Source | xr.Dataset):
         if reader is None:
             raise StationcastError(f"{label} is a grid. Give the places to read it at with --stations.")
         return reader.read(label, content)
     if isinstance(content, Reading):
-        return _Points(
-            [] if content.reports is None else [(label, _as_forecasts(content.reports))], content.notes
-        )
-    found, by_run = _Points(), any(map(has_runs, content))
+        tables = [] if content.reports is None else [(label, as_forecasts(content.reports))]
+        return Points(tables, content.notes)
+    pile, notes, by_run = PointPile(), [], any(map(has_runs, content))
     for table in content:
         if table.cells.empty or not (has_runs(table) if by_run else not _is_station_list(table)):
-            found.notes.append(f"{table.label}: left out, as it holds no forecasts.")
+            notes.append(f"{table.label}: left out, as it holds no forecasts.")
         else:
-            found.tables.append((table.label, read_point_forecasts(table)))
-            found.notes.extend(table.notes)
-    return found
-
-
-def _as_forecasts(reports: pd.DataFrame) -> pd.DataFrame:
-    """An archive's series, such as Open-Meteo's, as NWP by valid time."""
-    fields = {name: reports[name].to_numpy() for name in OBSERVED if name in reports}
-    add_humidity(fields)
-    return reports[["time", "station"]].astype({"time": "M8[us]", "station": "category"}).assign(**fields)
-
-
-def _join_points(
-    points: list[tuple[str, pd.DataFrame]], stations: pd.DataFrame | None, label: str
-) -> xr.Dataset:
-    kinds = {RUN in rows: name for name, rows in reversed(points)}
-    if len(kinds) > 1:
-        raise StationcastError(
-            f"{kinds[True]} has runs, but {kinds[False]} only valid times. Give NWP of one kind."
-        )
-    ids = list(dict.fromkeys(name for _, rows in points for name in rows["station"].cat.categories))
-    axis = pd.Index(ids if stations is None else stations["station"], dtype=str)
-    matches = match_station_ids(ids, ids if stations is None else stations)
-    if not matches:
-        raise StationcastError(
-            f"{label}: none of its stations ({', '.join(ids[:3])}) is among those wanted "
-            f"({', '.join(axis[:3])}). Use the same ids in every file; "
-            "a table with no station column goes by its file name."
-        )
-    parts = []
-    while points:
-        rows = points.pop()[1]
-        own = rows["station"].cat
-        place = axis.get_indexer([matches.get(name) for name in own.categories]).astype(np.int32)[own.codes]
-        rows = rows.assign(station=place)
-        parts.append(rows if (place >= 0).all() else rows[place >= 0])
-    guidance = to_cube(pd.concat(reversed(parts), ignore_index=True), axis, label)
-    if unlisted := [name for name in ids if name not in matches]:
-        guidance.attrs["notes"].append(
-            f"{label}: left out {len(unlisted):,} other stations, such as {unlisted[0]}."
-        )
-    return guidance
+            pile.add(table.label, read_point_forecasts(table))
+            notes.extend(table.notes)
+    return Points(pile.finish(), notes)
 
 
 class _Answer(Exception):

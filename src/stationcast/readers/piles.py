@@ -1,51 +1,62 @@
-"""Tables of reports that may be too long for memory."""
+"""Tables of reports, or of point forecasts, that may be too long for memory."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike
 
 from stationcast import scratch
+from stationcast.readers.tables.forecasts import LEAD
 from stationcast.readers.tables.reports import REPORTED
 
 
 class ReportPile:
-    """Joins tables of reports into one whose `station` is categorical and whose values have one type."""
+    """Joins tables into one whose `station` is categorical and whose values have one type.
 
-    def __init__(self, dtype: DTypeLike) -> None:
-        self._dtype = dtype
-        self._times, self._codes = scratch.Pile("M8[us]"), scratch.Pile(np.int32)
+    Of the columns beside the `axes`, it keeps those `named`, in that order; or all, for None.
+    """
+
+    def __init__(
+        self, dtype: DTypeLike, axes: Sequence[str] = ("time",), named: Sequence[str] | None = REPORTED
+    ) -> None:
+        self._dtype, self._named = dtype, named
+        self._axes = {axis: scratch.Pile(np.int64 if axis == LEAD else "M8[us]") for axis in axes}
+        self._codes = scratch.Pile(np.int32)
         self._ids: dict[str, int] = {}
         self._values: dict[str, scratch.Pile] = {}
 
     def add(self, reports: pd.DataFrame) -> None:
         if reports.empty:
             return
+        for name in self._named or reports.columns.drop([*self._axes, "station"]):
+            if name in reports:
+                with np.errstate(over="ignore"):  # absurd values become infinite, and fail the range test
+                    self._column(name).add(reports[name].to_numpy())
+        for axis, pile in self._axes.items():
+            pile.add(reports[axis].to_numpy())
         ids = pd.Categorical(reports["station"])
         codes = [self._ids.setdefault(str(name), len(self._ids)) for name in ids.categories]
         for rows in scratch.blocks(ids.shape):
             self._codes.add(np.array([*codes, -1], np.int32)[ids.codes[rows]])
-        for name in REPORTED:
-            if name in reports:
-                with np.errstate(over="ignore"):  # absurd values become infinite, and fail the range test
-                    self._column(name).add(reports[name].to_numpy())
-        self._times.add(reports["time"].to_numpy())
 
     def _column(self, name: str) -> scratch.Pile:
         """With a gap for each earlier report that lacked it."""
         if name not in self._values:
             self._values[name] = scratch.Pile(self._dtype)
         column = self._values[name]
-        column.add(np.broadcast_to(np.nan, len(self._times) - len(column)))
+        column.add(np.broadcast_to(np.nan, len(self._codes) - len(column)))
         return column
 
-    def finish(self) -> pd.DataFrame:
-        ids = pd.Index(sorted(self._ids), dtype="str")
+    def finish(self, sort_ids: bool = True) -> pd.DataFrame:
+        ids = pd.Index(sorted(self._ids) if sort_ids else list(self._ids), dtype="str")
         rank = np.append(ids.get_indexer(list(self._ids)), -1).astype(np.min_scalar_type(-len(ids) - 1))
         stations = pd.Categorical.from_codes(scratch.by_blocks(rank.take, self._codes.finish()), ids)
-        values = {name: self._column(name).finish() for name in REPORTED if name in self._values}
-        return pd.DataFrame({"time": self._times.finish(), "station": stations, **values}, copy=False)
+        values = {
+            name: self._column(name).finish() for name in self._named or self._values if name in self._values
+        }
+        axes = {axis: pile.finish() for axis, pile in self._axes.items()}
+        return pd.DataFrame({**axes, "station": stations, **values}, copy=False)
 
 
 def join_reports(tables: Iterable[pd.DataFrame], dtype: DTypeLike = np.float32) -> pd.DataFrame:

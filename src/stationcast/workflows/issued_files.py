@@ -74,8 +74,7 @@ def arrange(rows: pd.DataFrame, stations: pd.DataFrame, label: str) -> xr.Datase
             "%s: no observations for %s: %s.", label, count(len(unmatched), "station"), some(unmatched)
         )
     axis = pd.Index(stations["station"][stations["station"].isin(matches.values())])
-    rows = rows.assign(station=axis.get_indexer(rows["station"].map(matches)))
-    cube = to_cube(rows[rows["station"] >= 0], axis, label)
+    cube = to_cube(rows.astype({"station": "category"}), matches, axis, label)
     for note in cube.attrs["notes"]:
         log.warning(note)
     return cube.isel(cell=0)

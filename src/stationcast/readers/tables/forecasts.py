@@ -45,6 +45,11 @@ def _run_columns(table: Table) -> list[Column]:
     return [] if is_blank else named
 
 
+def axes_of(rows: pd.DataFrame) -> tuple[str, ...]:
+    """The columns that, with `station`, tell the rows of `read_point_forecasts` apart."""
+    return (RUN, LEAD) if RUN in rows else ("time",)
+
+
 def read_point_forecasts(table: Table) -> pd.DataFrame:
     """Rows of `station`, then either `time` or run and lead, then float32 variables."""
     if not _run_columns(table):

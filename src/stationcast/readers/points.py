@@ -1,0 +1,70 @@
+"""Point forecasts from many tables, joined into one guidance dataset."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from stationcast.errors import StationcastError
+from stationcast.readers.piles import ReportPile
+from stationcast.readers.station_ids import match_station_ids
+from stationcast.readers.tables.cube import to_cube
+from stationcast.readers.tables.forecasts import RUN, add_humidity, axes_of
+from stationcast.variables import OBSERVED
+
+Labelled = list[tuple[str, pd.DataFrame]]
+
+
+class Points(NamedTuple):
+    """What one file holds."""
+
+    tables: Labelled
+    notes: list[str]
+
+
+class PointPile:
+    """Joins tables by run, and tables by valid time, each kind under the label of its first."""
+
+    def __init__(self) -> None:
+        self._kinds: dict[tuple[str, ...], tuple[str, ReportPile]] = {}
+
+    def add(self, label: str, rows: pd.DataFrame) -> None:
+        if (axes := axes_of(rows)) not in self._kinds:
+            self._kinds[axes] = label, ReportPile(np.float32, axes, named=None)
+        self._kinds[axes][1].add(rows)
+
+    def finish(self) -> Labelled:
+        return [(label, pile.finish(sort_ids=False)) for label, pile in self._kinds.values()]
+
+
+def as_forecasts(reports: pd.DataFrame) -> pd.DataFrame:
+    """An archive's series, such as Open-Meteo's, as NWP by valid time."""
+    fields = {name: reports[name].to_numpy() for name in OBSERVED if name in reports}
+    add_humidity(fields)
+    return reports[["time", "station"]].assign(**fields)
+
+
+def join_points(tables: Labelled, stations: pd.DataFrame | None, label: str) -> xr.Dataset:
+    """From what a `PointPile` gives."""
+    if len(tables) > 1:
+        kinds = {RUN in rows: name for name, rows in tables}
+        raise StationcastError(
+            f"{kinds[True]} has runs, but {kinds[False]} only valid times. Give NWP of one kind."
+        )
+    rows = tables[0][1]
+    ids = rows["station"].cat.categories.tolist()
+    axis = pd.Index(ids if stations is None else stations["station"], dtype=str)
+    matches = match_station_ids(ids, ids if stations is None else stations)
+    if not matches:
+        raise StationcastError(
+            f"{label}: none of its stations ({', '.join(ids[:3])}) is among those wanted "
+            f"({', '.join(axis[:3])}). Use the same ids in every file; "
+            "a table with no station column goes by its file name."
+        )
+    guidance = to_cube(rows, matches, axis, label)
+    if unlisted := [name for name in ids if name not in matches]:
+        guidance.attrs["notes"].append(
+            f"{label}: left out {len(unlisted):,} other stations, such as {unlisted[0]}."
+        )
+    return guidance
