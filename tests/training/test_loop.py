@@ -23,6 +23,7 @@ from tests.synthetic import make_inputs, make_replay, make_shape, make_training
 
 CPU = torch.device("cpu")
 SHAPE = make_shape(stations=3, history=6, horizon=4, variables=2, cells=2)
+NETWORKS = [name for name in MODELS if hasattr(model_class(name), "network_class") and name != "chronos"]
 SMALL = "tf-stnet:width=8:layers=2:epochs=3:steps=3:batch_size=4:outages=0.2"
 
 
@@ -248,7 +249,7 @@ def test_the_calendar_agrees_with_pandas():
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in MODELS if getattr(model_class(name), "network_class", Network).mixed_precision]
+    "name", [name for name in NETWORKS if model_class(name).network_class.mixed_precision]
 )
 def test_bfloat16_gives_float32_forecasts_and_nearly_the_same_gradient(name):
     shape = make_shape(stations=4, history=24, horizon=8, cells=2)
@@ -260,6 +261,24 @@ def test_bfloat16_gives_float32_forecasts_and_nearly_the_same_gradient(name):
         slopes = torch.autograd.grad(forecast.square().mean(), list(network.parameters()))
         results.append(torch.cat([slope.flatten() for slope in slopes]))
     assert 0 < (results[1] - results[0]).norm() < 0.05 * results[0].norm()
+
+
+# Their routers send each token to a few experts, and have to learn how many each got.
+ROUTED = ("time-moe", "duet")
+
+
+@pytest.mark.parametrize("name", [name for name in NETWORKS if name not in ROUTED])
+def test_a_step_stays_on_the_device_and_reads_nothing_back(name):
+    """Tensors on the meta device hold no values, and cannot be mixed with those on the CPU."""
+    device, kind = torch.device("meta"), model_class(name).network_class
+    shape = make_shape(stations=6, history=24, horizon=8, variables=2, cells=2)
+    network = build(name + ":pretrained=false" * hasattr(kind.Options, "pretrained"), shape).train()
+    network.initialise(lambda helper: helper.to(device))
+    example = make_inputs(shape).to(device), torch.zeros(2, 8, 6, 2, device=device)
+    example = select_stations(example, np.arange(6))
+    for epoch in (0, 1):
+        network.to(device).loss(make_lesson(example, True, device, epoch)).backward()
+    assert any(weight.grad is not None for weight in network.parameters())
 
 
 def test_tensor_float_does_not_outlast_an_interrupted_step():

@@ -30,7 +30,7 @@ def has_bfloat16(device: torch.device) -> bool:
 
 def full_precision(like: Tensor) -> torch.autocast:
     """For the steps of a network that must not be rounded to bfloat16."""
-    return torch.autocast(like.device.type, enabled=False)
+    return torch.autocast("cuda" if like.is_cuda else "cpu", enabled=False)
 
 
 @contextmanager

@@ -84,7 +84,7 @@ class Inputs:
     hours: Tensor  # [B, L + H] int64, since 1970 UTC
     calendar: Tensor  # [B, L + H, 5] int64, each from zero: hour, weekday, day of month, day of year, month
     coordinates: Tensor  # [N, 3] latitude, longitude, elevation, standardised over the training stations
-    degrees: Tensor  # [N, 2] latitude and longitude; zero where unknown
+    degrees: Tensor  # [N, 2] latitude and longitude; zero where unknown. Stays on the CPU, for geometry
     station: Tensor  # [N] int64 position among the training stations, -1 for a new one
 
     BY_STATION: ClassVar = ("history", "mask", "guidance", "past_covariates", "future_covariates")
@@ -94,14 +94,18 @@ class Inputs:
         return replace(self, **{name: getattr(self, name)[part] for name in self.BY_ISSUE})
 
     def select_stations(self, index: Tensor) -> Self:
+        """`index` is on the CPU."""
+        sent = send(index, self.history.device)
         return replace(
             self,
-            **{name: getattr(self, name).index_select(2, index) for name in self.BY_STATION},
-            **{name: getattr(self, name)[index] for name in ("coordinates", "degrees", "station")},
+            degrees=self.degrees[index],
+            **{name: getattr(self, name).index_select(2, sent) for name in self.BY_STATION},
+            **{name: getattr(self, name)[sent] for name in ("coordinates", "station")},
         )
 
     def to(self, device: torch.device) -> Self:
-        return type(self)(*(send(getattr(self, part.name), device) for part in fields(self)))
+        names = (*self.BY_ISSUE, "coordinates", "station")
+        return replace(self, **{name: send(getattr(self, name), device) for name in names})
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,8 +21,8 @@ def select_stations(example: Example, stations: np.ndarray | None) -> Example:
     if stations is None:
         return example
     inputs, target = example
-    index = devices.send(torch.from_numpy(stations), target.device)
-    return inputs.select_stations(index), target.index_select(2, index)
+    index = torch.from_numpy(stations)
+    return inputs.select_stations(index), target.index_select(2, devices.send(index, target.device))
 
 
 def error_sum(forecast: Tensor, target: Tensor, measured: Tensor, squared: bool) -> Tensor:

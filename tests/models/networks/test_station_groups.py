@@ -45,7 +45,7 @@ def test_neighbours_across_the_date_line_share_a_group():
 
 @pytest.mark.parametrize(("stations", "counts"), [(1, [1]), (176, [11, 1]), (983, [62, 4, 1])])
 def test_the_tree_stays_narrow_for_any_station_count(stations, counts):
-    tree = station_tree(noise(stations, 2), 16)
+    tree = station_tree(noise(stations, 2), 16, CPU)
     assert [len(level.members) for level in tree] == counts
     assert max(level.members.shape[1] for level in tree) <= 16
 

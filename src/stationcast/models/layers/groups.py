@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from stationcast.geography import unit_vectors
+from stationcast.training.devices import send
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class Groups:
         members = np.stack([np.resize(part, sizes.max()) for part in parts])
         place = np.flatnonzero(real)[np.argsort(members[real])]
         centres = np.stack([points[part].mean(axis=0) for part in parts])
-        return cls(centres, *(torch.as_tensor(array, device=device) for array in (members, real, place)))
+        return cls(centres, *(send(torch.from_numpy(array), device) for array in (members, real, place)))
 
     def gather(self, values: Tensor) -> Tensor:
         return values.index_select(1, self.members.flatten()).unflatten(1, self.members.shape)
@@ -48,14 +49,14 @@ class Groups:
 
 def station_points(degrees: Tensor) -> np.ndarray:
     """On the unit sphere. Stations without coordinates share one point, and so stay in their listed order."""
-    return unit_vectors(*degrees.cpu().numpy().T)
+    return unit_vectors(*degrees.numpy().T)
 
 
-def station_tree(degrees: Tensor, branches: int) -> list[Groups]:
+def station_tree(degrees: Tensor, branches: int, device: torch.device) -> list[Groups]:
     """Groups of at most `branches` stations, then groups of those groups, until one is left."""
     points, levels = station_points(degrees), list[Groups]()
     while not levels or len(points) > 1:
-        levels.append(Groups.of(points, math.ceil(len(points) / branches), degrees.device))
+        levels.append(Groups.of(points, math.ceil(len(points) / branches), device))
         points = levels[-1].centres
     return levels
 

@@ -137,7 +137,7 @@ class Corrformer(Network):
 
     def forward(self, inputs: Inputs) -> Tensor:
         history, horizon = self.shape.history, self.shape.horizon
-        tree = station_tree(inputs.degrees, self.options.branches)
+        tree = station_tree(inputs.degrees, self.options.branches, inputs.history.device)
         clock = calendar_features(inputs.calendar).transpose(0, 1)
         series, moments = self.norm(inputs.history.permute(0, 2, 3, 1))
         past = series.permute(3, 0, 1, 2).contiguous()

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from stationcast.geography import nearest_stations
+from stationcast.training import devices
 from stationcast.training.network import Inputs, Network, NetworkOptions, Shape
 
 NEIGHBOURS = 24
@@ -36,10 +37,12 @@ class Neighbourhood(nn.Module):
         self.receive = nn.Linear(HEADS * 16, width)
 
     def forward(self, state: Tensor, inputs: Inputs) -> Tensor:
-        degrees = inputs.degrees
-        latitude, longitude = degrees.cpu().numpy().T
-        nearest, _ = nearest_stations(latitude, longitude, min(NEIGHBOURS, len(degrees)))
-        index = torch.from_numpy(nearest).to(state.device)
+        latitude, longitude = inputs.degrees.numpy().T
+        nearest, _ = nearest_stations(latitude, longitude, min(NEIGHBOURS, len(latitude)))
+        index, degrees = (
+            devices.send(torch.from_numpy(nearest), state.device),
+            devices.send(inputs.degrees, state.device),
+        )
         north, east = (degrees[index] - degrees[:, None]).unbind(dim=-1)
         east = ((east + 180) % 360 - 180) * torch.cos(torch.deg2rad(degrees[:, :1]))
         distance = torch.hypot(north, east) + 1e-3

@@ -12,6 +12,7 @@ from stationcast.models.layers.decoder import DecoderLayer, Order, RotaryAttenti
 from stationcast.models.layers.series import VARIANCE_FLOOR, Moments, per_station
 from stationcast.models.networks.pretrained import Pretrained, PretrainedOptions
 from stationcast.progress import log
+from stationcast.training.devices import send
 from stationcast.training.network import Lesson, Shape, require
 
 LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -168,5 +169,6 @@ class Moirai(Pretrained):
         starts = states[:, :, -1 - fed_back // self.options.patch :: self.options.patches_ahead]
         forecast = torch.cat([self.next_quantiles(state, moments) for state in starts.unbind(dim=2)], dim=-1)
         error = (target[:, :, None] - forecast[..., : self.shape.horizon]) * measured[:, :, None]
-        pinball = error * (error.new_tensor(LEVELS)[:, None] - (error < 0).float())
+        levels = send(torch.tensor(LEVELS, dtype=error.dtype), error.device)
+        pinball = error * (levels[:, None] - (error < 0).float())
         return pinball.sum() / (len(LEVELS) * measured.sum().clamp(min=1))
