@@ -1,6 +1,6 @@
-"""Peak memory of `prepare` and `compare` as a simulated archive of gridded NWP runs grows.
+"""Peak memory of `prepare` and `compare` as a simulated archive of NWP runs grows.
 
-    python benchmarks/nwp_scale.py FOLDER [--stations 1000] [--days 24,96] [--steps prepare,append,compare]
+    python benchmarks/nwp_scale.py FOLDER [--stations 1000] [--days 24,96] [--steps prepare] [--tables]
 
 The grids and reports are simulated, a daily cycle with noise, and show nothing of skill. There are four runs
 a day, hourly to 36 h, with three fields. `append` adds one day. Each command has a process of its own. Memory
@@ -43,13 +43,27 @@ def write_runs(path, day, random):
     xr.Dataset(fields, axes).to_netcdf(path)
 
 
-def simulate(folder, stations, days):
+def write_table(path, day, random, ids):
+    starts = pd.date_range(START + pd.Timedelta(days=day), periods=RUNS_A_DAY, freq=f"{24 // RUNS_A_DAY}h")
+    names = ["forecast_reference_time", "lead_hours", "station"]
+    rows = pd.MultiIndex.from_product([starts, LEADS, ids], names=names).to_frame(index=False)
+    cycle = daily_cycle(rows[names[0]].to_numpy() + rows[names[1]].to_numpy().astype("timedelta64[h]"))
+    for name, (unit, mean, swing) in FIELDS.items():
+        rows[f"{name} ({unit})"] = np.float32(mean + swing * (cycle + random.normal(0, 0.2, len(rows))))
+    rows.to_parquet(path)
+
+
+def simulate(folder, stations, days, tables):
     random = np.random.default_rng(0)
     (folder / "nwp").mkdir(parents=True, exist_ok=True)
-    for day in range(days):
-        write_runs(folder / "nwp" / f"{day}.nc", day, random)
-    write_runs(folder / "next.nc", days, random)
+    (folder / "next").mkdir(exist_ok=True)
     ids = [f"SIM-{number:04}" for number in range(stations)]
+    for day in range(days + 1):
+        path = folder / ("nwp" if day < days else "next") / str(day)
+        if tables:
+            write_table(path.with_suffix(".parquet"), day, random, ids)
+        else:
+            write_runs(path.with_suffix(".nc"), day, random)
     places = {name: random.uniform(axis[0], axis[-1], stations) for name, axis in AXES.items()}
     pd.DataFrame({"station": ids, **places, "elevation": 100}).to_csv(folder / "stations.csv", index=False)
     hours = pd.date_range(START, periods=24 * days, freq="h")
@@ -64,7 +78,7 @@ def measure(folder, steps):
     inputs = ("--observations", folder / "observations.parquet", "--stations", folder / "stations.csv")
     commands = {
         "prepare": ("prepare", *inputs, "--nwp", folder / "nwp", "--out", dataset),
-        "append": ("prepare", "--append", "--nwp", folder / "next.nc", "--out", dataset),
+        "append": ("prepare", "--append", "--nwp", folder / "next", "--out", dataset),
         "compare": (
             "compare",
             dataset,
@@ -90,13 +104,14 @@ def main():
     parser.add_argument("--stations", type=int, default=1000)
     parser.add_argument("--days", default="24,96")
     parser.add_argument("--steps", default="prepare,append,compare", help="the first must be prepare")
+    parser.add_argument("--tables", action="store_true", help="runs at the stations, in place of grids")
     options = parser.parse_args()
     results = []
     for days in map(int, options.days.split(",")):
-        folder = options.folder / f"{options.stations}x{days}"
+        folder = options.folder / f"{options.stations}x{days}{'-tables' * options.tables}"
         # A child's peak starts from its parent's, so this process must stay small.
         with ProcessPoolExecutor(1) as pool:
-            pool.submit(simulate, folder, options.stations, days).result()
+            pool.submit(simulate, folder, options.stations, days, options.tables).result()
         size, costs = measure(folder, options.steps.split(","))
         results.append((size, costs))
         for step, (seconds, peak) in costs.items():

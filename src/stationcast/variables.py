@@ -1,5 +1,7 @@
 """Names, units and physical limits of the weather variables, and conversions between them."""
 
+import re
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -29,6 +31,17 @@ LIMITS = {
 
 MAGNUS_A = 17.625
 MAGNUS_B = 243.04
+
+
+def quantile_name(variable: str, level: float) -> str:
+    """As wind_speed_q10, wind_speed_q05 or wind_speed_q97_5."""
+    return f"{variable}_q{round(100 * level, 4):02g}".replace(".", "_")
+
+
+def parse_quantile_name(name: str) -> tuple[str, float] | None:
+    """The variable and the level, if `name` is a quantile's."""
+    found = re.fullmatch(rf"({'|'.join(TARGETS)})_q(\d\d?(?:[._]\d+)?)", name)
+    return (found[1], round(float(found[2].replace("_", ".")) / 100, 6)) if found else None
 
 
 def humidity_from_dew_point(temperature: ArrayLike, dew_point: ArrayLike) -> np.ndarray:

@@ -3,10 +3,11 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
+from stationcast.arguments import parse_levels, parse_seconds
 from stationcast.errors import StationcastError
-from stationcast.studies.forecast_files import parse_quantile_name, quantile_name
-from stationcast.studies.options import choose_stations, parse_levels, parse_seconds
+from stationcast.studies.options import choose_stations
 from stationcast.studies.protocols import find_protocol
+from stationcast.variables import parse_quantile_name, quantile_name
 
 IDS = ("1", "2", "3", "10384", "a", "b", "c", "d", "e", "f")
 

@@ -14,13 +14,13 @@ from stationcast import scratch
 from stationcast.dataset import store
 from stationcast.dataset.replay import Replay, Task
 from stationcast.errors import StationcastError
+from stationcast.fingerprint import fingerprint
 from stationcast.models.anchor import Anchor
 from stationcast.outputs import WriteError
 from stationcast.quality.gaps import Origin
 from stationcast.readers.inputs import read_guidance, read_observations
 from stationcast.readers.source import ReadOptions
 from stationcast.readers.tables import parts
-from stationcast.studies.cache import fingerprint
 from stationcast.training.data import Training
 from stationcast.workflows.prepare import prepare
 from tests.quality.weather import at, sites, table, weather

@@ -1,6 +1,6 @@
 """The options that several commands share.
 
-Lists and durations stay text here: the workflows read them with `studies.options`, as they do Python values.
+Lists and durations stay text here: the workflows read them with `arguments.py`, as they do Python values.
 """
 
 from typing import Annotated

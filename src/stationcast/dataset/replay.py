@@ -236,6 +236,11 @@ class Batch(_Remembering):
         """The nearest cell at any `[B, W]` hours, from the NWP available `hours_ago`: `[B, W, N, F]`."""
         return self._nwp.at(valid, self.issue[:, None] - hours_ago, cells=1)[..., 0, :]
 
+    def reach(self, stations: np.ndarray | slice = slice(None)) -> int:
+        """The furthest lead for which there is any NWP."""
+        covered = np.isfinite(self.nearest(self.valid)[:, :, stations]).any(axis=(0, 2, 3))
+        return int(np.max(np.flatnonzero(covered) + 1, initial=0))
+
     def past_guidance(self, width: int) -> np.ndarray:
         """The nearest cell for the latest hours, each as it stood in its own hour: `[B, width, N, F]`."""
         hours = self.past(width)

@@ -113,8 +113,7 @@ def check_horizon(replay: Replay, split: Split) -> None:
         return
     horizon, reach = replay.task.horizon, 0
     for batch in replay.batches(np.arange(split.start, split.test_from)):
-        covered = np.isfinite(batch.nearest(batch.valid)).any(axis=(0, 2, 3))
-        reach = max(reach, int(np.max(np.flatnonzero(covered) + 1, initial=0)))
+        reach = max(reach, batch.reach())
         if reach == horizon:
             return
     raise StationcastError(

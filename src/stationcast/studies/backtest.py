@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 
 from stationcast import scratch
+from stationcast.arguments import parse_levels, parse_seconds, whole_numbers
 from stationcast.dataset.clock import describe
 from stationcast.dataset.replay import ALWAYS, Replay, Task
 from stationcast.dataset.splits import Split, check_horizon, issue_times
@@ -19,13 +20,7 @@ from stationcast.dataset.store import open_dataset
 from stationcast.errors import StationcastError
 from stationcast.models.forecaster import DEFAULT_LEVELS
 from stationcast.models.spec import Spec
-from stationcast.studies.options import (
-    BacktestOptions,
-    choose_stations,
-    parse_levels,
-    parse_seconds,
-    whole_numbers,
-)
+from stationcast.studies.options import BacktestOptions, choose_stations
 from stationcast.studies.protocols import Protocol, find_protocol
 from stationcast.training.data import Training
 from stationcast.verification.cases import Scope, Yardsticks

@@ -1,47 +1,23 @@
 """Finished work on disk, under a fingerprint of all that decided it. Nothing is pickled."""
 
-import hashlib
 import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from stationcast import outputs, scratch
+from stationcast import outputs
 from stationcast.errors import StationcastError
 from stationcast.models.forecaster import Forecaster
 from stationcast.models.storage import load_json, save_json
 from stationcast.verification.sums import Tally
 
 Costs = dict[str, Any]
-
-
-def fingerprint(*parts: object) -> str:
-    """Of plain values, arrays, and dataclasses of those."""
-    digest = hashlib.sha256()
-    for chunk in _bytes_of(parts):
-        digest.update(chunk)
-    return digest.hexdigest()[:20]
-
-
-def _bytes_of(value: object) -> Iterator[bytes]:
-    if isinstance(value, np.ndarray):
-        yield f"{value.dtype}{value.shape}".encode()
-        yield from (value[rows].tobytes() for rows in scratch.blocks(value.shape))
-    elif is_dataclass(value):
-        yield from _bytes_of([(part.name, getattr(value, part.name)) for part in fields(value)])
-    elif isinstance(value, tuple | list):
-        yield f"[{len(value)}".encode()
-        for part in value:
-            yield from _bytes_of(part)
-    else:
-        yield f"{value!r},".encode()
 
 
 @dataclass(frozen=True)

@@ -7,21 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from stationcast.variables import TARGETS, UNITS
+from stationcast.variables import UNITS, quantile_name
 from stationcast.verification.cases import Scope
 
 LONGEST_NAME = 120
-
-
-def quantile_name(variable: str, level: float) -> str:
-    """As wind_speed_q10, wind_speed_q05 or wind_speed_q97_5."""
-    return f"{variable}_q{round(100 * level, 4):02g}".replace(".", "_")
-
-
-def parse_quantile_name(name: str) -> tuple[str, float] | None:
-    """The variable and the level, if `name` is a quantile's."""
-    found = re.fullmatch(rf"({'|'.join(TARGETS)})_q(\d\d?(?:[._]\d+)?)", name)
-    return (found[1], round(float(found[2].replace("_", ".")) / 100, 6)) if found else None
 
 
 def file_names(labels: Iterable[str]) -> dict[str, str]:

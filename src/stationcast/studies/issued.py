@@ -12,9 +12,8 @@ from stationcast.models.forecaster import Forecaster
 from stationcast.models.spec import Spec
 from stationcast.progress import log, track
 from stationcast.readers.tables.forecasts import LEAD, RUN
-from stationcast.studies.forecast_files import parse_quantile_name
 from stationcast.training.data import Training
-from stationcast.variables import TARGETS
+from stationcast.variables import TARGETS, parse_quantile_name
 from stationcast.verification.cases import Scope, Yardsticks
 from stationcast.verification.comparison import Comparison, Method
 from stationcast.verification.sums import Scorer

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 
+from stationcast.arguments import Several, items, whole_numbers
 from stationcast.dataset.replay import LONGEST_WINDOW
 from stationcast.errors import StationcastError
 from stationcast.models.registry import model_class
 from stationcast.models.spec import Spec
 from stationcast.progress import log
 from stationcast.studies.backtest import Entry, Settings
-from stationcast.studies.options import Several, items, whole_numbers
 
 ABLATIONS = {
     "nwp": "without NWP",

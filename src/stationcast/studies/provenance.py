@@ -38,7 +38,7 @@ def provenance_of(
         SIMULATED: simulated,
         f"Under the {settings.protocol.name} protocol the history was cleaned and filled with hindsight"
         f"{', partly from a reanalysis' * from_reanalysis}. A live forecast has less to go on.": filled,
-        f"Only the {len(backtest.held_out)} stations held out of training are scored: with their own "
+        f"Scores are only for the stations held out of training ({len(backtest.held_out)}): with their own "
         "observations, and without any.": len(backtest.held_out),
         f"Every forecast did without the latest {settings.withheld} h of observations.": settings.withheld,
         f"The NWP lacks {' and '.join(unguided)}, which therefore has no NMAE.": unguided,

@@ -14,11 +14,12 @@ from stationcast import __version__, cluster, outputs
 from stationcast.dataset.clock import describe
 from stationcast.dataset.replay import Batch, Replay
 from stationcast.errors import StationcastError
+from stationcast.fingerprint import fingerprint
 from stationcast.models.base import Model
 from stationcast.models.forecaster import Forecaster
 from stationcast.progress import log, track
 from stationcast.studies.backtest import Backtest, Entry
-from stationcast.studies.cache import Costs, Shelf, fingerprint
+from stationcast.studies.cache import Costs, Shelf
 from stationcast.studies.forecast_files import ForecastFile
 from stationcast.studies.meter import Meter
 from stationcast.verification.cases import Scope

@@ -7,13 +7,14 @@ from typing import Unpack
 import xarray as xr
 
 from stationcast import cluster
+from stationcast.arguments import Several, items
 from stationcast.dataset.store import open_dataset
 from stationcast.errors import StationcastError
 from stationcast.models.registry import model_class
 from stationcast.progress import log
 from stationcast.studies.backtest import Backtest, Entry, Settings
 from stationcast.studies.contest import Contest
-from stationcast.studies.options import BacktestOptions, Several, items
+from stationcast.studies.options import BacktestOptions
 from stationcast.studies.provenance import provenance_of
 from stationcast.verification.results import Results
 from stationcast.verification.verdict import conclude

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from stationcast.arguments import Several, parse_levels
 from stationcast.dataset.clock import Time, describe, parse_hour, to_hours, to_times
 from stationcast.dataset.replay import Batch, Replay
 from stationcast.dataset.sites import ATTRIBUTES
@@ -17,8 +18,7 @@ from stationcast.progress import log
 from stationcast.readers.gathering import name_of
 from stationcast.readers.inputs import Inputs, match_station_ids, read_stations
 from stationcast.readers.source import ReadOptions
-from stationcast.studies.forecast_files import quantile_name
-from stationcast.studies.options import Several, parse_levels
+from stationcast.variables import quantile_name
 from stationcast.workflows.assemble import assemble_recent
 from stationcast.workflows.basis import RECENT_HOURS, basis
 from stationcast.workflows.forecast_out import check_forecast_target, write_forecast
@@ -152,17 +152,15 @@ def _name_silent_stations(batch: Batch, wanted: np.ndarray) -> None:
 def _check_reach(batch: Batch, wanted: np.ndarray, does_without_nwp: bool, name: str) -> None:
     """Refuse NWP that is of no use, and say what it lacks."""
     ids, task, issue = np.array(batch.sites.ids)[wanted], batch.task, describe(batch.issue[0])
-    covered = ~np.isnan(batch.nearest(batch.valid)[0][:, wanted]).all(axis=2)
-    reach = int(np.max(np.flatnonzero(covered.any(axis=1)) + 1, initial=0))
-    if reach < task.horizon:
+    if (reach := batch.reach(wanted)) < task.horizon:
         short = f"{name} reaches {reach} of the {task.horizon} h after {issue}"
         if not reach or not does_without_nwp:
             raise StationcastError(
                 f"{short}, counting only what was available then. Give a newer run, or another --at."
             )
         log.warning("%s; the rest is forecast from observations alone.", short)
-    if not covered.any(axis=0).all():
-        log.warning("%s has nothing for %s.", name, some(ids[~covered.any(axis=0)].tolist()))
+    if (bare := np.isnan(batch.nearest(batch.valid)[0][:, wanted]).all(axis=(0, 2))).any():
+        log.warning("%s has nothing for %s.", name, some(ids[bare].tolist()))
     hours = 24 * DAYS_WORTH_HAVING
     paired = ~np.isnan(batch.observations(hours) - batch.past_guidance(hours)[..., : len(task.variables)])
     if paired.any(axis=(0, 2, 3)).mean() < 0.5:

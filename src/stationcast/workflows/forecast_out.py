@@ -6,7 +6,7 @@ import pandas as pd
 
 from stationcast import __version__
 from stationcast.errors import StationcastError
-from stationcast.studies.forecast_files import parse_quantile_name
+from stationcast.variables import parse_quantile_name
 from stationcast.workflows import tables_out
 
 KIND = "forecast"

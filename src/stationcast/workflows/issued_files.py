@@ -18,8 +18,7 @@ from stationcast.readers.tables.headers import unit_in
 from stationcast.readers.tables.table import Table
 from stationcast.readers.tables.values import read_variable
 from stationcast.readers.units import to_our_units
-from stationcast.studies.forecast_files import parse_quantile_name, quantile_name
-from stationcast.variables import TARGETS
+from stationcast.variables import TARGETS, parse_quantile_name, quantile_name
 from stationcast.workflows.selection import count, some
 
 AXES = (RUN, LEAD, "station")

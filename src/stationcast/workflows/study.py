@@ -7,12 +7,13 @@ from typing import Unpack
 import xarray as xr
 
 from stationcast import cluster
+from stationcast.arguments import Several, items
 from stationcast.dataset.store import open_dataset
 from stationcast.studies.backtest import Backtest, Settings
 from stationcast.studies.contest import Contest
 from stationcast.studies.findings import study_table
 from stationcast.studies.kinds import find_kind
-from stationcast.studies.options import BacktestOptions, Several, items
+from stationcast.studies.options import BacktestOptions
 from stationcast.studies.provenance import provenance_of
 from stationcast.verification.results import Results
 from stationcast.verification.verdict import conclude

@@ -11,18 +11,18 @@ import numpy as np
 import xarray as xr
 
 from stationcast import __version__, outputs
+from stationcast.arguments import parse_seconds, whole_numbers
 from stationcast.dataset.clock import Time, describe, parse_hour
 from stationcast.dataset.preparation import Preparation
 from stationcast.dataset.replay import Replay, Task
 from stationcast.dataset.splits import Split, check_horizon
 from stationcast.dataset.store import open_dataset
 from stationcast.errors import StationcastError
+from stationcast.fingerprint import fingerprint
 from stationcast.models.forecaster import Forecaster
 from stationcast.models.registry import DEFAULT_MODEL, model_class
 from stationcast.models.spec import Spec
 from stationcast.progress import log
-from stationcast.studies.cache import fingerprint
-from stationcast.studies.options import parse_seconds, whole_numbers
 from stationcast.training.data import Training
 from stationcast.workflows.trained import KIND, TrainedModel
 

@@ -47,7 +47,7 @@ class Attention(nn.Module):
         query, key, value = map(self._by_head, (self.query(tokens), self.key(source), self.value(source)))
         dropout = self.dropout if self.training else 0.0
         if source.is_cpu and source.shape[-2] <= FEW_TOKENS and mask is None and not (causal or dropout):
-            # The fused kernel, and a softmax along the last axis, both spend their time setting up short rows.
+            # On short rows the fused kernel is slow, and so is a softmax along the last axis.
             scores = (query @ key.mT * query.shape[-1] ** -0.5).movedim(-1, 0).contiguous()
             mixed = torch.softmax(scores, dim=0).movedim(0, -1).contiguous() @ value
         else:
