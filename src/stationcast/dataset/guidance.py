@@ -11,7 +11,7 @@ import xarray as xr
 
 from stationcast import scratch
 from stationcast.dataset.clock import to_hours
-from stationcast.dataset.observed import bridge_gaps, take_rows
+from stationcast.dataset.observed import bridge_gaps
 from stationcast.dataset.store import CHUNKS
 from stationcast.variables import wind_components
 
@@ -37,7 +37,9 @@ class Guidance(ABC):
         scratch.trim()
         row, available = self._locate(*np.broadcast_arrays(valid, issue))
         table = self.values.reshape(-1, *self.values.shape[-3:])[:, :, :cells]
-        values = take_rows(table, np.where(available, row, 0), self.sampled)
+        values = table[np.where(available, row, 0)]
+        if self.sampled is not None:
+            values = values.take(self.sampled, axis=-3)
         values[~available] = np.nan
         return values
 

@@ -1,5 +1,6 @@
 """Which observations were known at an issue time."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -102,24 +103,29 @@ class Observed:
 
 
 def take_rows(array: np.ndarray, rows: np.ndarray, stations: np.ndarray | None) -> np.ndarray:
-    """From `[T, N, ...]`, for some stations or all. A row beyond either end gives the one at that end."""
+    """From `[T, ..., N, C]`, for some stations or all. A row beyond either end gives the one at that end."""
     rows = np.minimum(np.maximum(rows, 0), len(array) - 1)
     values = array[rows]
-    return values if stations is None else values.take(stations, axis=rows.ndim)
+    return values if stations is None else values.take(stations, axis=-2)
 
 
 def bridge_gaps(values: np.ndarray, longest: int) -> np.ndarray:
-    """Interpolate, in place and along axis 1, the gaps of up to `longest` steps that have both ends."""
-    present = ~np.isnan(values)
-    opens = present[:, :-1] > present[:, 1:]
-    edges = np.stack(np.unravel_index(np.flatnonzero(opens), opens.shape))  # far quicker than `nonzero`
+    """Interpolate, in place and along axis 1, the gaps of up to `longest` steps that have both ends.
+
+    `values` must be contiguous.
+    """
+    present, steps, stride = ~np.isnan(values), values.shape[1], math.prod(values.shape[2:])
+    opens = np.zeros(values.shape, bool)
+    np.greater(present[:, :-1], present[:, 1:], out=opens[:, :-1])
+    left, flat = np.flatnonzero(opens), values.reshape(-1, copy=False)
     for length in range(1, longest + 1):
-        edges = edges[:, edges[1] + length + 1 < values.shape[1]]
-        if not edges.size:
+        left = left[left // stride % steps + length + 1 < steps]
+        if not left.size:
             break
-        closed = present[edges[0], edges[1] + length + 1, *edges[2:]]
-        (row, left, *rest), edges = edges[:, closed], edges[:, ~closed]
-        first, last = values[row, left, *rest], values[row, left + length + 1, *rest]
+        last = flat[left + (length + 1) * stride]
+        still_open = np.isnan(last)
+        closed, last, left = left[~still_open], last[~still_open], left[still_open]
+        first = flat[closed]
         for step in range(1, length + 1):
-            values[row, left + step, *rest] = first + (last - first) * step / (length + 1)
+            flat[closed + step * stride] = first + (last - first) * step / (length + 1)
     return values

@@ -211,7 +211,7 @@ class Batch(_Remembering):
         if self.silent is not None:
             age = np.arange(width + gap - 1, -1, -1)
             values[age[:, None] < self.silent[:, None, :]] = np.nan
-        return bridge_gaps(values, gap)[:, gap:]
+        return bridge_gaps(np.ascontiguousarray(values), gap)[:, gap:]
 
     @cached_property
     def history(self) -> np.ndarray:

@@ -125,18 +125,17 @@ class Anchor:
         return masked.fill(own, (height + typical + cycle) * self.guided).astype(np.float32)
 
     def memory(self, hours: np.ndarray, replay: Replay) -> np.ndarray:
-        """`[*hours.shape, 3, N, V]`: for each hour, decaying sums over the same hour of the days before it.
+        """`[*hours.shape, 2 or 3, N, V]`: for each hour, decaying sums over the same hour of the days before it.
 
-        They are the weight, the error and the reference. Each value counts as it stood a day after it was
-        measured, which every forecast that uses these sums is late enough to know.
+        They are the weight, the error and, with NWP, the reference. Each value counts as it stood a day after
+        it was measured, which every forecast that uses these sums is late enough to know.
         """
         fitted, whole = None if self.guided.all() else self.climate, replay.whole or replay
         sums = whole.remember(("error memory", fitted), lambda: self._memory(whole))
-        rows = 3 * np.clip(hours - replay.start, 0, len(sums) // 3 - 1)[..., None] + np.arange(3)
-        return take_rows(sums, rows, replay.observed.sampled)
+        return take_rows(sums, hours - replay.start, replay.observed.sampled)
 
     def _memory(self, replay: Replay) -> np.ndarray:
-        shape = (3, len(replay.sites), len(self.guided))
+        shape = (2 + replay.task.has_nwp, len(replay.sites), len(self.guided))
         days = -(-(replay.end - replay.start) // 24)
         memory = scratch.empty((days, 24, *shape), np.float32)
         window, sums = np.zeros((MEMORY_DAYS - 1, 24, *shape), np.float32), np.zeros((24, *shape))
@@ -144,12 +143,12 @@ class Anchor:
             np.multiply(sums, sums[:, :1] > 1e-6, out=memory[day], casting="same_kind")
             hours = replay.start + 24 * day + np.arange(24)
             reference = self.past_reference(hours, replay)
-            terms = _terms(replay.observed.after(hours, 24) - reference, reference)
+            terms = _terms(replay.observed.after(hours, 24) - reference, reference, replay)
             sums += terms
             sums *= DECAY
             sums -= np.multiply(window[day % len(window)], DECAY**MEMORY_DAYS, dtype=float)
             window[day % len(window)] = terms
-        return memory.reshape(-1, *shape[1:])
+        return memory.reshape(-1, *shape)
 
     def save(self, folder: Path) -> None:
         self.climate.save(folder)
@@ -170,11 +169,10 @@ def _in_blocks(hours: np.ndarray, stations: int) -> Iterator[np.ndarray]:
     return (hours[first : first + size] for first in range(0, len(hours), size))
 
 
-def _terms(errors: np.ndarray, reference: np.ndarray) -> np.ndarray:
+def _terms(errors: np.ndarray, reference: np.ndarray, replay: Replay) -> np.ndarray:
     present = ~np.isnan(errors)
-    return np.stack(
-        [present, np.where(present, errors, 0), np.where(present, reference, 0)], axis=-3, dtype=errors.dtype
-    )
+    summed = [errors, reference] if replay.task.has_nwp else [errors]
+    return np.stack([present, *(np.where(present, each, 0) for each in summed)], axis=-3, dtype=errors.dtype)
 
 
 class Anchored:
@@ -191,7 +189,7 @@ class Anchored:
         older = anchor.memory(hours, replay)
         if batch.silent is not None:
             older *= (batch.silent != ALWAYS)[:, None, None, :, None]
-        day = older[:, -24:] + _terms(self.errors[:, -24:], self.past_reference[:, -24:])
+        day = older[:, -24:] + _terms(self.errors[:, -24:], self.past_reference[:, -24:], replay)
         prior = anchor.prior(replay)
         self.usual_level = prior.mean(axis=0)
         self.evidence = day[:, :, 0].sum(axis=1, keepdims=True)  # [B, 1, N, V], in decayed hours
@@ -218,7 +216,7 @@ class Anchored:
 
     @cached_property
     def recent_reference(self) -> np.ndarray:
-        """`[B, 24, N, V]`."""
+        """`[B, 24, N, V]`; only with NWP."""
         return masked.ratio(self._day[:, :, 2], self._day[:, :, 0])
 
     @cached_property
