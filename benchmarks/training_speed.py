@@ -1,18 +1,22 @@
-"""How fast networks train. `step`, `batching`, `backbones` and `gpu` use simulated inputs.
+"""How fast networks train. All parts but `accuracy` use simulated inputs.
 
 Run from the repository's root as `python -m benchmarks.training_speed PART`. Times are CPU seconds on one
 thread, except on a GPU.
 """
 
 import argparse
+import copy
 import multiprocessing
+import os
 import resource
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -33,6 +37,7 @@ from stationcast.models.spec import Spec
 from stationcast.training import devices, loop
 from stationcast.training.data import Training
 from stationcast.training.step import Example, Stepper
+from tests.models.networks.building import build
 from tests.models.networks.plain_tf_stnet import copy_weights
 from tests.synthetic import make_inputs, make_replay, make_shape, make_training
 
@@ -134,6 +139,27 @@ def accuracy(
             forecasts = np.stack([forecaster.forecast(batch).point, batch.raw])
             sums += np.nansum(abs(forecasts - truth), axis=(1, 2, 3), dtype=float)
         print(f"{text}: NMAE {(sums[0] / sums[1]).mean():.4f}, fitted in {seconds:.0f} s", flush=True)
+
+
+def compiling() -> None:
+    """What `torch.compile` costs from an empty cache, and what it then saves in a step."""
+    shape = make_shape(10, history=48, horizon=72, variables=4)
+    example = make_inputs(shape, BATCH), torch.randn(BATCH, 72, 10, 4)
+    cases = {name: (build(name, shape).train(), example) for name in ("patchtst", "itransformer")}
+    for name, (network, example) in (cases | {"tf-stnet": paper_case(145)}).items():
+        twin = copy.deepcopy(network)
+        twin.compile()
+        eager, compiled = (partial(Stepper(each, True, CPU), example, 1e-3) for each in (network, twin))
+        with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=cache):
+            began = time.perf_counter()
+            compiled()
+            waited = time.perf_counter() - began
+            seconds = medians({"eager": eager, "compiled": compiled}, 3 if name == "tf-stnet" else 50)
+        print(
+            f"{name}: {waited:.0f} s to compile, as long as {waited / seconds['eager']:,.0f} steps; "
+            f"then {seconds['eager'] / seconds['compiled']:.2f}× as fast",
+            flush=True,
+        )
 
 
 def batching() -> None:
@@ -251,7 +277,7 @@ def gpu() -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (step, accuracy, batching, backbones, start_up, gpu)}
+    parts = {part.__name__: part for part in (step, accuracy, compiling, batching, backbones, start_up, gpu)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("arguments", nargs="*")
