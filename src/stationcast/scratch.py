@@ -121,11 +121,11 @@ def by_blocks(function: Callable[..., np.ndarray], *arrays: Any) -> np.ndarray:
 
 
 class Pile:
-    """A one-dimensional array that grows at its end."""
+    """A one-dimensional array that grows at its end. A table's `columns` share one allowance of memory."""
 
-    def __init__(self, dtype: DTypeLike) -> None:
-        self._dtype, self._length = np.dtype(dtype), 0
-        self._file = file_for(self, in_memory=LARGEST_IN_MEMORY)
+    def __init__(self, dtype: DTypeLike, columns: int = 1) -> None:
+        self._dtype, self._length, self._allowance = np.dtype(dtype), 0, LARGEST_IN_MEMORY // columns
+        self._file = file_for(self, in_memory=self._allowance)
 
     def __len__(self) -> int:
         return self._length
@@ -138,7 +138,7 @@ class Pile:
 
     def finish(self) -> np.ndarray:
         with reporting_failure(), self._file as file:
-            if self._length * self._dtype.itemsize > LARGEST_IN_MEMORY:
+            if self._length * self._dtype.itemsize > self._allowance:
                 return _mapped(file, self._dtype)
             file.seek(0)
             return np.frombuffer(bytearray(file.read()), self._dtype)

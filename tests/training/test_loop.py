@@ -8,12 +8,15 @@ import torch
 from torch import nn
 
 from stationcast.errors import StationcastError
+from stationcast.models import neural
 from stationcast.models.forecaster import Forecaster
 from stationcast.models.network_inputs import _calendar
 from stationcast.models.networks.tf_stnet import TfStNet, TfStNetOptions
 from stationcast.models.registry import MODELS, model_class
 from stationcast.models.spec import Spec
 from stationcast.training import devices
+from stationcast.training.checkpoints import Record
+from stationcast.training.data import outages
 from stationcast.training.loop import Course, train
 from stationcast.training.network import Network, NetworkOptions
 from stationcast.training.resident import resident
@@ -204,17 +207,30 @@ def assert_same_example(actual, expected):
     torch.testing.assert_close(actual[1], expected[1], atol=1e-4, rtol=1e-4, equal_nan=True)
 
 
-@pytest.mark.parametrize("options", ["", ":anchor=false", ":nwp=false", ":observations=false", ":cells=2"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            f"dlinear:outages=0.5:{option}"
+            for option in ("cells=2", "anchor=false", "nwp=false", "observations=false")
+        ),
+        "dlinear:epochs=99",  # enough for its windows to be stored
+        "tf-stnet:outages=0.5",  # whose covariates look at the stations left out
+    ],
+)
 @pytest.mark.parametrize("nwp", [False, True])
-def test_encoding_a_sample_of_stations_equals_sampling_the_encoding(options, nwp):
-    training, _ = make_training(make_replay(stations=7, days=12, nwp=nwp, gaps=0.2))
-    model, replay = fit(training, "dlinear" + options, seconds=0), training.replay
-    issues, chosen = training.issues[[0, 90, -1]], np.array([5, 0, 3])
-    silent = np.random.default_rng(0).integers(0, 4, (3, 7))
-    assert_same_example(
-        model._example(replay.sample(chosen), issues, silent[:, chosen]),
-        select_stations(model._example(replay, issues, silent), chosen),
-    )
+def test_a_batch_of_some_stations_is_cut_from_that_of_all(text, nwp, monkeypatch):
+    training, _ = make_training(make_replay(stations=14, days=12, nwp=nwp, gaps=0.2))
+    courses = []
+    monkeypatch.setattr(TfStNet, "most_stations", 10)
+    monkeypatch.setattr(neural, "train", lambda _, course, __: courses.append(course) or Record())
+    model, issues = fit(training, text), training.issues[[0, 90, -1, 5]]
+    example = courses[0].example(issues, np.random.default_rng(1))
+
+    silent = outages(np.random.default_rng(1), len(issues), 14, model.options.outages)
+    chosen = example[0].station.numpy()
+    assert len(set(chosen)) == 10
+    assert_same_example(example, select_stations(model._example(training.replay, issues, silent), chosen))
 
 
 def test_resident_windows_equal_freshly_encoded_ones(training, monkeypatch):

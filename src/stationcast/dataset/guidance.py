@@ -26,7 +26,7 @@ class Guidance(ABC):
     """Hourly NWP at the cells nearest each station. The last three axes are `[N, K, F]`."""
 
     values: np.ndarray
-    sampled: np.ndarray | None = field(default=None, kw_only=True)  # the only stations that `at` gathers
+    sampled: np.ndarray | None = field(default=None, kw_only=True)  # the only stations that `at` gives
 
     @property
     def cells(self) -> int:

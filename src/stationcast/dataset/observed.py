@@ -22,7 +22,7 @@ class Observed:
     measured: np.ndarray  # before any test
     rejected_after: np.ndarray  # hours until the evidence against a value had arrived; -1 if it never did
     on_time: np.ndarray  # what was known of each hour at the top of that hour
-    sampled: np.ndarray | None = None  # the only stations that `known`, `after` and `accepted` gather
+    sampled: np.ndarray | None = None  # the only stations that `known`, `after` and `accepted` give
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset, variables: Sequence[str], filled: bool = False) -> Self:

@@ -125,7 +125,7 @@ class Anchor:
         return masked.fill(own, (height + typical + cycle) * self.guided).astype(np.float32)
 
     def memory(self, hours: np.ndarray, replay: Replay) -> np.ndarray:
-        """`[*hours.shape, 2 or 3, N, V]`: for each hour, decaying sums over the same hour of the days before it.
+        """`[*hours.shape, 2 or 3, N, V]`: decaying sums over the same hour of the days before each hour.
 
         They are the weight, the error and, with NWP, the reference. Each value counts as it stood a day after
         it was measured, which every forecast that uses these sums is late enough to know.

@@ -31,6 +31,8 @@ class ReportPile:
             return
         for name in self._named or reports.columns.drop([*self._axes, "station"]):
             if name in reports:
+                if name not in self._values:
+                    self._values[name] = scratch.Pile(self._dtype, reports.shape[1])
                 with np.errstate(over="ignore"):  # absurd values become infinite, and fail the range test
                     self._column(name).add(reports[name].to_numpy())
         for axis, pile in self._axes.items():
@@ -42,8 +44,6 @@ class ReportPile:
 
     def _column(self, name: str) -> scratch.Pile:
         """With a gap for each earlier report that lacked it."""
-        if name not in self._values:
-            self._values[name] = scratch.Pile(self._dtype)
         column = self._values[name]
         column.add(np.broadcast_to(np.nan, len(self._codes) - len(column)))
         return column

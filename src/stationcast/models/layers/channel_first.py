@@ -40,13 +40,14 @@ class GatedEncoder(nn.Module):
         state = self.lift(columns)
         for layer, (now, earlier) in enumerate(zip(self.now, self.earlier, strict=True)):
             shift = min(2**layer, steps) * state.shape[1] // steps
-            source, taps = None, [now.weight, earlier.weight]
+            (weight, bias), source = now.parameters(), None
+            taps: list[Tensor] = [weight, *earlier.parameters()]
             if not layer and len(columns) < len(state):
                 # The lift is linear, so the first gates can read its few inputs instead of its many outputs.
                 source = functional.pad(columns.to(state.dtype), (0, 0, 0, 1), value=1)
                 lift = torch.cat([self.lift.weight, self.lift.bias[:, None]], dim=1)
                 taps = [tap @ lift for tap in taps]
-            weights = (weight.to(state.dtype) for weight in (*taps, now.bias))
+            weights = (each.to(state.dtype) for each in (*taps, bias))
             state = _GatedBlock.apply(state, source, shift, *weights)
         return state.view(-1, *series.shape[1:])
 

@@ -64,7 +64,9 @@ def to_cube(rows: pd.DataFrame, matches: Mapping[str, str], stations: pd.Index, 
             differing = place[~np.isnan(values) & ~np.isclose(cube[place], values, rtol=1e-6, atol=1e-5)]
             cube[differing], marks[differing] = np.nan, CONTRADICTED
 
-    notes = _on_repeats(_stations_last(marks, shape), along, stations, count, label) if repeats else []
+    notes = (
+        _on_repeats(_stations_last(marks, shape), along, stations, count, repeats, label) if repeats else []
+    )
     dims = (*axes, "station", "cell")
     variables = {name: (dims, _stations_last(cubes.pop(name), shape)[..., None]) for name in names}
     return xr.Dataset(variables, along | {"station": stations.to_numpy(dtype=object)}, {"notes": notes})
@@ -75,11 +77,10 @@ def _stations_last(flat: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _on_repeats(
-    marks: np.ndarray, along: dict[str, np.ndarray], stations: pd.Index, rows: int, label: str
+    marks: np.ndarray, along: dict[str, np.ndarray], stations: pd.Index, rows: int, repeats: int, label: str
 ) -> list[str]:
     """Notes on the rows that came more than once, or an error if too many of them disagree."""
-    tally = sum(np.bincount(part.ravel(), minlength=CONTRADICTED + 1) for part in scratch.parts(marks))
-    conflicts, notes = tally[CONTRADICTED], []
+    conflicts, notes = sum(int((part == CONTRADICTED).sum()) for part in scratch.parts(marks)), []
     if conflicts:
         *at, station = np.unravel_index(marks.argmax(), marks.shape)
         example = ", ".join(f"{axis} {pd.Index(along[axis])[i]}" for axis, i in zip(along, at, strict=True))
@@ -94,6 +95,6 @@ def _on_repeats(
                 "--column member=HEADER for members."
             )
         notes.append(f"{problem}; the values that differ were left out.")
-    if merged := rows - tally[GIVEN] - 2 * conflicts:
+    if merged := repeats - conflicts:
         notes.append(f"{label}: merged {merged:,} repeated rows.")
     return notes
