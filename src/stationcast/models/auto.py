@@ -90,26 +90,27 @@ class Auto(Model):
         )
         # Of a variable that first meets its NWP in validation, these errors say nothing about the refit's.
         unlearnt = np.isnan(ridge.anchor.usual_error).all(axis=(0, 1))
-        parts = []
+        errors, widths, fallbacks = [], [], []
         for batch in track(replay.batches(issues), "Weighing the members"):
             unjudged = np.isnan(ridge.anchor.at(batch).reference) | unlearnt
             truth = np.where(unjudged, np.nan, replay.truth(batch.issue))
             fallback = (self.without_nwp.predict(batch.without_nwp()) if self.without_nwp else truth) - truth
-            parts.append((truth[..., None] - self.members.predict(batch), width(spread, batch), fallback))
-        errors, widths, fallback = map(np.concatenate, zip(*parts, strict=True))
+            errors.append(truth[..., None] - self.members.predict(batch))
+            widths.append(width(spread, batch))
+            fallbacks.append(np.abs(fallback))
 
+        # The members' errors stay in batches: on a large network, copies of them all take gigabytes.
         names, days = list(self.members.models), len(training.validation_issues) / 24
-        typical = masked.deviation(errors[..., 0], (0, 1, 2))[:, None]
-        products = error_products(errors / typical, robust=self.task.has_nwp)
+        typical = masked.deviation(np.concatenate([part[..., 0] for part in errors]), (0, 1, 2))[:, None]
+        products = np.sum([error_products(part / typical, self.task.has_nwp) for part in errors], axis=0)
         prior = np.array([PRIORS[name] for name in names]) + 1e-3
         kept = np.flatnonzero(blend_weights(products, prior, days).mean(axis=(0, 1)) >= SMALLEST_WEIGHT)
         self.weights = blend_weights(products[..., kept[:, None], kept], prior[kept], days).astype(np.float32)
         self.members.keep([names[member] for member in kept])
 
-        blended = (errors[..., kept] * self.weights[:, None]).sum(axis=-1)
-        self.intervals = Intervals.fit(
-            spread, blended, widths, masked.mean(np.abs(fallback), (0, 2))[:, None]
-        )
+        blended = np.concatenate([(part[..., kept] * self.weights[:, None]).sum(axis=-1) for part in errors])
+        without_nwp = masked.mean(np.concatenate(fallbacks), (0, 2))[:, None]
+        self.intervals = Intervals.fit(spread, blended, np.concatenate(widths), without_nwp)
 
     def predict(self, batch: Batch) -> np.ndarray:
         if self.first_days:
