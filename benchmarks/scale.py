@@ -20,7 +20,7 @@ from unittest import mock
 MODELS = "ridge,dlinear+adapter,auto"
 MOST_GB = 8
 MOST_GROWTH = 1.2  # of the time per station-hour, so 12 times for a tenfold size
-FORECAST_STATIONS, TRAINING_DAYS, RECENT_DAYS = 1000, 90, 30
+FORECAST_STATIONS, TRAINING_DAYS, RECENT_DAYS = 1000, 90, (3, 30, 90)
 
 
 def run(*arguments):
@@ -78,8 +78,6 @@ def forecast(folder, budget):
         prepare(folder, FORECAST_STATIONS, TRAINING_DAYS)
         run("train", f"{files}.zarr", "--model", "auto", *budget, "--out", model)
     reports = pd.read_csv(files / "observations.csv", dtype=str)
-    recent = reports["time"].isin(reports["time"].unique()[-24 * RECENT_DAYS :])
-    reports[recent].to_csv(folder / "recent.csv", index=False)
 
     def timed(owner, name):
         function = getattr(owner, name)
@@ -94,7 +92,9 @@ def forecast(folder, budget):
 
     met, seconds = True, {}
     print("auto:", TrainedModel.load(model).forecaster.model.summary())  # imports are not timed
-    for days, path in ((RECENT_DAYS, folder / "recent.csv"), (TRAINING_DAYS, files / "observations.csv")):
+    for days in RECENT_DAYS:
+        path = folder / "recent.csv"
+        reports[reports["time"].isin(reports["time"].unique()[-24 * days :])].to_csv(path, index=False)
         with timed(workflow, "assemble_recent"), timed(Forecaster, "forecast"), timed(TrainedModel, "load"):
             workflow.forecast(model, path)
         reading, modelling = seconds["assemble_recent"], seconds["load"] + seconds["forecast"]
