@@ -1,6 +1,7 @@
 """From a batch in physical units to a network's scaled tensors, and back."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -15,6 +16,8 @@ from stationcast.models.anchor import Anchor
 from stationcast.models.storage import load_arrays, save_arrays
 from stationcast.training.data import Training
 from stationcast.training.network import Inputs, Shape
+
+FURTHEST_DAY = 110_000  # from 1970: beyond any time that a dataset can hold
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,8 +144,18 @@ class Encoding:
 
 
 def _calendar(hours: np.ndarray) -> np.ndarray:
-    days = (hours // 24).astype("datetime64[D]")
+    days, hour = np.divmod(hours, 24)
+    calendar = _midnights().take(days + FURTHEST_DAY, axis=0)
+    calendar[..., 0] = hour
+    return calendar
+
+
+@cache
+def _midnights() -> np.ndarray:
+    """The calendar of every day, because converting dates is slow."""
+    numbers = np.arange(-FURTHEST_DAY, FURTHEST_DAY)
+    days = numbers.astype("datetime64[D]")
     months, years = days.astype("datetime64[M]"), days.astype("datetime64[Y]")
-    weekday = (hours // 24 + 3) % 7  # 1970 began on a Thursday
-    parts = (hours % 24, weekday, days - months, days - years, months - years)
+    weekday = (numbers + 3) % 7  # 1970 began on a Thursday
+    parts = (np.zeros_like(numbers), weekday, days - months, days - years, months - years)
     return np.stack([part.astype(np.int64) for part in parts], axis=-1)
