@@ -22,6 +22,7 @@ from stationcast.training.step import Example, Stepper, error_sum, make_lesson
 
 WARM_UP_STEPS = 20
 AVERAGE_DECAY = 0.99
+TARGETS_AHEAD, MOST_AHEAD = 700_000, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,14 +86,11 @@ def _epoch(stepper: Stepper, judged: Network, course: Course, record: Record, st
     epoch, network = record.epochs, stepper.network
     random = np.random.default_rng([course.seed, epoch])
     torch.manual_seed(int(random.integers(2**62)) + processes.rank())
-    order = random.permutation(course.issues)
+    examples = _examples(course, random)
     durations, shares, opened = [], [], time.monotonic()
     network.train()
-    steps = range(course.steps)
     title = f"{course.name}, epoch {epoch + 1} of {course.options.epochs}"
-    for step in steps if processes.rank() else track(steps, title, course.steps):
-        issues = order[step * course.batch_size : (step + 1) * course.batch_size]
-        example = course.example(issues, random)
+    for issues, example in examples if processes.rank() else track(examples, title, course.steps):
         began = time.monotonic()
         stepper(example, _learning_rate(course, epoch, record.steps), epoch, record.steps)
         record.steps += 1
@@ -107,6 +105,19 @@ def _epoch(stepper: Stepper, judged: Network, course: Course, record: Record, st
         # Steps return before the GPU has done them, so only the whole epoch can be timed.
         torch.cuda.synchronize()
         record.seconds_per_batch = (time.monotonic() - opened) / sum(shares)
+
+
+def _examples(course: Course, random: np.random.Generator) -> Iterator[tuple[np.ndarray, Example]]:
+    """An epoch's batches, with their issue times."""
+    order, ready = random.permutation(course.issues), []
+    for step in range(course.steps):
+        issues = order[step * course.batch_size : (step + 1) * course.batch_size]
+        ready.append((issues, example := course.example(issues, random)))
+        # Small batches are built several at a time, because each step empties the processor's caches.
+        if len(ready) * example[1].numel() >= TARGETS_AHEAD or len(ready) == MOST_AHEAD:
+            yield from ready
+            ready = []
+    yield from ready
 
 
 def _learning_rate(course: Course, epoch: int, step: int) -> float:
