@@ -54,12 +54,12 @@ def to_cube(rows: pd.DataFrame, matches: Mapping[str, str], stations: pd.Index, 
     marks = scratch.by_blocks(np.copy, np.broadcast_to(np.uint8(0), size))
     for part, place in placed():
         marks[place] = GIVEN
-        for name, cube in cubes.items():
+        for name, cube in scratch.each(cubes.items()):
             known = ~np.isnan(values := part[name].to_numpy(np.float32))
             cube[place[known]] = values[known]
     repeats = count - sum(map(np.count_nonzero, scratch.parts(marks)))
     for part, place in placed() if repeats else ():
-        for name, cube in cubes.items():
+        for name, cube in scratch.each(cubes.items()):
             values = part[name].to_numpy(np.float32)
             differing = place[~np.isnan(values) & ~np.isclose(cube[place], values, rtol=1e-6, atol=1e-5)]
             cube[differing], marks[differing] = np.nan, CONTRADICTED
