@@ -2,7 +2,7 @@
 
     python benchmarks/scale.py FOLDER [--steps prepare,compare,forecast] [--sizes 250x183,2504x183,2504x1826]
 
-A size is stations x days. FOLDER keeps the files between runs; the largest size needs 8 GB there and 15 GB in
+A size is stations x days. FOLDER keeps the files between runs; the largest size needs 8 GB there and 25 GB in
 TMPDIR. Each command has a process of its own, and times are CPU seconds. Memory is the peak resident set,
 mapped pages of temporary files included. Exits 1 if a target is missed.
 """
