@@ -171,8 +171,11 @@ class Replay(_Remembering):
     def without_nwp(self) -> Self:
         if self.guidance is None:
             return self
-        task, whole = self.task.without_nwp(), self.whole and self.whole.without_nwp()
-        return self.remember("without NWP", lambda: replace(self, task=task, guidance=None, whole=whole))
+        return self.remember("without NWP", self._without_nwp)
+
+    def _without_nwp(self) -> Self:
+        whole = self.whole and self.whole.without_nwp()
+        return replace(self, task=self.task.without_nwp(), guidance=None, whole=whole)
 
 
 @dataclass(frozen=True, eq=False)
