@@ -53,11 +53,10 @@ def empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
         return _mapped(file, dtype).reshape(shape)
 
 
-def missing(shape: tuple[int, ...]) -> np.ndarray:
-    """Float32, all NaN."""
-    values = empty(shape, np.float32)
+def full(shape: tuple[int, ...], value: float, dtype: DTypeLike) -> np.ndarray:
+    values = empty(shape, dtype)
     for part in parts(values):
-        part.fill(np.nan)
+        part.fill(value)
     return values
 
 

@@ -37,7 +37,7 @@ def assemble(entries: list[Entry], spool: Spool, stations: np.ndarray, spread: s
     use = Counter(entry.cells for group in by_slot.values() for entry in group)
     width = max((cells.index.shape[1] for cells in use), default=1)
     shape = (*map(len, axes), len(stations), width)
-    arrays: dict[str, np.ndarray] = defaultdict(lambda: scratch.missing(shape))
+    arrays: dict[str, np.ndarray] = defaultdict(lambda: scratch.full(shape, np.nan, np.float32))
     has_values = np.zeros(len(stations), dtype=bool)
     conflicts = 0
     for slot, group in scratch.each(by_slot.items()):

@@ -50,8 +50,8 @@ def to_cube(rows: pd.DataFrame, matches: Mapping[str, str], stations: pd.Index, 
             codes = (np.searchsorted(along[axis], part[axis].to_numpy()) for axis in axes)
             yield part, np.ravel_multi_index((station, *codes), shape)
 
-    cubes = {name: scratch.missing((size,)) for name in names}
-    marks = scratch.by_blocks(np.copy, np.broadcast_to(np.uint8(0), size))
+    cubes = {name: scratch.full((size,), np.nan, np.float32) for name in names}
+    marks = scratch.full((size,), 0, np.uint8)
     for part, place in placed():
         marks[place] = GIVEN
         for name, cube in scratch.each(cubes.items()):
