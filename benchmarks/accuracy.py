@@ -8,10 +8,10 @@ import pandas as pd
 from real_data import SETS, Bench, headline, show
 
 import stationcast
-from stationcast.dataset.replay import Replay
-from stationcast.dataset.splits import Split, issue_times
 from stationcast.models.forecaster import DEFAULT_LEVELS, Forecaster
-from stationcast.training.data import thin
+from stationcast.replay.replay import Replay
+from stationcast.replay.splits import Split, issue_times
+from stationcast.replay.training import thin
 
 WITH_NWP = [
     "raw",

@@ -21,9 +21,9 @@ from neuralforecast.losses.pytorch import MSE
 from pytorch_lightning import Callback
 
 from stationcast.models.forecaster import Forecaster
-from stationcast.models.neural import NeuralModel
+from stationcast.models.neural.model import NeuralModel
 from stationcast.models.spec import Spec
-from stationcast.training.data import Training
+from stationcast.replay.training import Training
 from tests.synthetic import make_replay, make_training
 
 HISTORY, HORIZON, STATIONS, VARIABLES, DAYS = 48, 72, 10, 4, 365

@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stationcast.readers.inputs import read_guidance
+from stationcast.readers.dispatch import read_guidance
 
 STATIONS = 1000
 LEAST_SPEED_UP = 5

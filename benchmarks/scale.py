@@ -70,8 +70,8 @@ def forecast(folder, budget):
     import pandas as pd
 
     from stationcast.models.forecaster import Forecaster
+    from stationcast.models.trained import TrainedModel
     from stationcast.workflows import forecast as workflow
-    from stationcast.workflows.trained import TrainedModel
 
     files, model = folder / f"{FORECAST_STATIONS}x{TRAINING_DAYS}", folder / "auto"
     if not model.exists():

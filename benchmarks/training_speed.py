@@ -23,20 +23,20 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from stationcast.dataset.replay import Replay, Task
-from stationcast.dataset.splits import Split
 from stationcast.dataset.store import open_dataset
 from stationcast.errors import StationcastError
-from stationcast.models import neural
-from stationcast.models.anchor import Anchor
+from stationcast.features.anchor import Anchor
 from stationcast.models.forecaster import Forecaster
-from stationcast.models.networks.tf_stnet import TfStNet, TfStNetOptions
-from stationcast.models.neural import NeuralModel
+from stationcast.models.neural import model as neural
+from stationcast.models.neural.model import NeuralModel
+from stationcast.models.neural.tf_stnet import TfStNet, TfStNetOptions
+from stationcast.models.neural.training import devices, loop
+from stationcast.models.neural.training.step import Example, Stepper
 from stationcast.models.registry import MODELS, model_class
 from stationcast.models.spec import Spec
-from stationcast.training import devices, loop
-from stationcast.training.data import Training
-from stationcast.training.step import Example, Stepper
+from stationcast.replay.replay import Replay, Task
+from stationcast.replay.splits import Split
+from stationcast.replay.training import Training
 from tests.models.networks.building import build
 from tests.models.networks.plain_tf_stnet import copy_weights
 from tests.synthetic import make_inputs, make_replay, make_shape, make_training
@@ -188,9 +188,9 @@ def batching_share(spec: Spec, training: Training) -> float:
 
         return run
 
-    def one_epoch(network: TfStNet, course: loop.Course, device: torch.device) -> object:
-        course = replace(course, example=timed("batches", course.example), validation=None, last_epoch=1)
-        return loop.train(network, course, device)
+    def one_epoch(network: TfStNet, plan: loop.FitPlan, device: torch.device) -> object:
+        plan = replace(plan, example=timed("batches", plan.example), validation=None, last_epoch=1)
+        return loop.train(network, plan, device)
 
     with (
         patch.object(neural, "resident", timed("storing", neural.resident)),

@@ -4,13 +4,13 @@ import argparse
 
 import numpy as np
 
-from stationcast.dataset.replay import Replay, Task
-from stationcast.dataset.splits import Split
 from stationcast.dataset.store import open_dataset
-from stationcast.models.anchor import Anchor
+from stationcast.features.anchor import Anchor
 from stationcast.models.forecaster import Forecaster
 from stationcast.models.spec import Spec
-from stationcast.training.data import Training, thin
+from stationcast.replay.replay import Replay, Task
+from stationcast.replay.splits import Split
+from stationcast.replay.training import Training, thin
 
 STATIONS, ISSUES = 10, 25
 BOLT, CHRONOS_2 = "chronos:weights=amazon/chronos-bolt-tiny", "chronos:weights=amazon/chronos-2"

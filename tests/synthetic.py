@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from stationcast.dataset.guidance import Stitched
-from stationcast.dataset.observed import Observed
-from stationcast.dataset.replay import Replay, Task
-from stationcast.dataset.sites import Sites
-from stationcast.dataset.splits import Split
-from stationcast.training.data import Training
-from stationcast.training.network import Inputs, Shape
+from stationcast.dataset.stations import Sites
+from stationcast.models.neural.network import Inputs, Shape
+from stationcast.replay.nwp import Stitched
+from stationcast.replay.observations import Observed
+from stationcast.replay.replay import Replay, Task
+from stationcast.replay.splits import Split
+from stationcast.replay.training import Training
 from stationcast.variables import TARGETS
 
 START = 24 * 19_800

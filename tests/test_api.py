@@ -3,12 +3,11 @@ import subprocess
 import sys
 
 import stationcast
-from stationcast import api
 from stationcast.cli import app
 
 
 def test_every_command_is_a_public_function():
-    assert stationcast.__all__ == api.__all__
+    assert set(stationcast.__all__) <= set(dir(stationcast))
     for command in app.registered_commands:
         name = command.callback.__name__
         assert inspect.isfunction(getattr(stationcast, "list_models" if name == "models" else name))

@@ -1,36 +1,201 @@
-"""Names, units and physical limits of the weather variables, and conversions between them."""
+"""One record for each weather variable. To add a variable, add its record to `VARIABLES`."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf
+from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-TARGETS = ("air_temperature", "station_pressure", "relative_humidity", "wind_speed")
-OBSERVED = (*TARGETS, "dew_point", "sea_level_pressure", "wind_direction")
+from stationcast.physics import height_effect
 
-UNITS = {
-    "air_temperature": "°C",
-    "station_pressure": "hPa",
-    "relative_humidity": "%",
-    "wind_speed": "m/s",
-    "dew_point": "°C",
-    "sea_level_pressure": "hPa",
-    "wind_direction": "degree",
+
+@dataclass(frozen=True)
+class Jumps:
+    """Sizes of an hour's change, in the variable's unit. They grow with the root of a longer wait."""
+
+    step: float  # worth following
+    spike: float  # not weather, if undone as abruptly
+    impossible: float  # not weather, unless the neighbours have it too
+    far: float  # from normal, for a value that has no adjacent hour
+    can_part: bool = False  # from the neighbours for days, as when dry air sinks onto a summit
+    smooth: bool = False  # so two opposite jumps belong together, however the weather moved between them
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    unit: str
+    quantity: str  # which units convert to it; a key of the table in `readers/units.py`
+    limits: tuple[float, float]  # a little beyond the world records
+    cf_name: str  # the CF standard name
+    cf_unit: str
+    kind: Literal["state", "direction"] = "state"
+    target: bool = True  # whether it is forecast
+
+    # Reading. Its own name is always recognised.
+    headers: str = ""  # other column headers; those after a bar yield to a column with a clearer one
+    netcdf_names: str = ""  # in lower case; each must imply the level
+    grib_code: tuple[int, int, int] | None = None  # discipline, category and number in WMO code table 4.2
+    level: float | Literal["ground", "sea"] = "ground"  # a number is metres above the ground
+
+    # Quality control.
+    agreement: float = 1.0  # by which two reports of one moment may differ, as a METAR does from a SYNOP
+    stuck_hours: int = 18  # without change, that condemn a sensor which seldom repeats itself
+    jumps: Jumps | None = None
+    smallest_fault: float = inf  # a lasting departure from the witnesses, after `transform`, worth an alarm
+    transform: Literal["identity", "log"] = "identity"  # under which its errors and faults are additive
+
+    # Models.
+    follows_height: bool = False  # as its quantity does in a standard atmosphere
+    comparable: bool = False  # its level means the same at every station and in every season
+
+
+VARIABLES = {
+    variable.name: variable
+    for variable in (
+        Variable(
+            "air_temperature",
+            unit="°C",
+            quantity="temperature",
+            limits=(-90.0, 60.0),
+            cf_name="air_temperature",
+            cf_unit="degC",
+            headers="temperature temp airtemp tair tempair temperatureair airt drybulb drybulbtemp "
+            "drybulbtemperature outtemp ambienttemperature ambienttemp t2m 2t t2 temp2m temperature2m tmp "
+            "temperatur lufttemperatur température temperatura temperatuur | t ta tt tas",
+            netcdf_names="t2m 2t t2 t_2m tas air_temperature_2m temperature_2m 2m_temperature "
+            "tmp_2maboveground",
+            grib_code=(0, 0, 0),
+            level=2,
+            stuck_hours=12,
+            jumps=Jumps(step=6, spike=8, impossible=18, far=18),
+            smallest_fault=3.0,
+            follows_height=True,
+        ),
+        Variable(
+            "station_pressure",
+            unit="hPa",
+            quantity="pressure",
+            limits=(300.0, 1100.0),  # which allows for the highest summits
+            cf_name="surface_air_pressure",
+            cf_unit="hPa",
+            headers="surfacepressure surfaceairpressure stnpressure stationpres absolutepressure "
+            "abspressure pressureabs psfc qfe sp | pressure pres press airpressure atmosphericpressure "
+            "barometricpressure baro bp p ps luftdruck druck pression presión presion pressão pressao",
+            netcdf_names="sp ps psfc station_pressure surface_air_pressure surface_pressure "
+            "pressure_surface pres_surface",
+            grib_code=(0, 3, 0),
+            stuck_hours=12,
+            jumps=Jumps(step=4, spike=5, impossible=10, far=20, smooth=True),
+            smallest_fault=2.5,
+            follows_height=True,
+        ),
+        Variable(
+            "relative_humidity",
+            unit="%",
+            quantity="humidity",
+            limits=(0.0, 100.0),
+            cf_name="relative_humidity",
+            cf_unit="percent",
+            headers="humidity rh relhum relhumidity rhum relh hum rh2m r2 2r outhum outhumidity "
+            "airhumidity feuchte luftfeuchte luftfeuchtigkeit relfeuchte relativefeuchte "
+            "relativeluftfeuchtigkeit humidité humiditérelative humidite humedad humedadrelativa umidade "
+            "umidaderelativa",
+            netcdf_names="r2 2r rh2 rh2m relhum_2m hurs relative_humidity_2m rh_2maboveground",
+            grib_code=(0, 1, 1),
+            level=2,
+            agreement=8.0,
+            jumps=Jumps(step=35, spike=50, impossible=inf, far=inf, can_part=True),
+            smallest_fault=15.0,
+            comparable=True,
+        ),
+        Variable(
+            "wind_speed",
+            unit="m/s",
+            quantity="speed",
+            limits=(0.0, 100.0),
+            cf_name="wind_speed",
+            cf_unit="m s-1",
+            headers="windspd wspd wspeed ws ws10 ws10m si10 10si windspeed10m windvelocity "
+            "windgeschwindigkeit vitesseduvent vitessevent velocidadviento velocidaddelviento "
+            "velocidadedovento windsnelheid | wind speed ff vent viento vento",
+            netcdf_names="si10 10si ws10 sp_10m sfcwind wind_speed_10m 10m_wind_speed wind_10maboveground",
+            grib_code=(0, 2, 1),
+            level=10,
+            agreement=1.1,
+            jumps=Jumps(step=20, spike=20, impossible=35, far=35),
+            smallest_fault=0.4,
+            transform="log",
+            comparable=True,
+        ),
+        Variable(
+            "dew_point",
+            unit="°C",
+            quantity="temperature",
+            limits=(-100.0, 40.0),
+            cf_name="dew_point_temperature",
+            cf_unit="degC",
+            target=False,
+            headers="dewpointtemperature dewpointtemp dewpt dew dwpt dwp dpt d2m 2d td2m tdew taupunkt "
+            "pointderosée | td dp",
+            netcdf_names="d2m 2d td2 td_2m dew_point dew_point_2m dew_point_temperature_2m "
+            "2m_dewpoint_temperature dpt_2maboveground",
+            grib_code=(0, 0, 6),
+            level=2,
+            jumps=Jumps(step=8, spike=11, impossible=25, far=25, can_part=True),
+            smallest_fault=4.0,
+        ),
+        Variable(
+            "sea_level_pressure",
+            unit="hPa",
+            quantity="pressure",
+            limits=(860.0, 1090.0),
+            cf_name="air_pressure_at_mean_sea_level",
+            cf_unit="hPa",
+            target=False,
+            headers="slp mslp msl pmsl prmsl qff pressuremsl mslpressure pressuresealevel "
+            "airpressuresealevel relativepressure relpressure | barometer",
+            netcdf_names="msl prmsl pmsl psl slp mslp sea_level_pressure mean_sea_level_pressure "
+            "air_pressure_at_sea_level prmsl_meansealevel pressure_reduced_to_msl_msl "
+            "pressure_reduced_to_mean_sea_level",
+            grib_code=(0, 3, 1),
+            level="sea",
+            stuck_hours=12,
+            jumps=Jumps(step=4, spike=5, impossible=10, far=20, smooth=True),
+            smallest_fault=2.5,
+        ),
+        Variable(
+            "wind_direction",
+            unit="degree",
+            quantity="angle",
+            limits=(0.0, 360.0),
+            cf_name="wind_from_direction",
+            cf_unit="degree",
+            kind="direction",
+            target=False,
+            headers="winddir wdir wd wd10 wd10m wdir10 winddirection10m windfromdirection winddeg "
+            "windbearing windrichtung directionduvent direccióndelviento direçãodovento windrichting "
+            "| direction dir drct",
+            netcdf_names="wdir10 10wdir dd_10m wind_direction_10m wdir_10maboveground",
+            grib_code=(0, 2, 0),
+            level=10,
+            agreement=10.0,
+        ),
+    )
 }
 
-# A little beyond the world records; station pressure allows for the highest summits.
-LIMITS = {
-    "air_temperature": (-90.0, 60.0),
-    "station_pressure": (300.0, 1100.0),
-    "relative_humidity": (0.0, 100.0),
-    "wind_speed": (0.0, 100.0),
-    "dew_point": (-100.0, 40.0),
-    "sea_level_pressure": (860.0, 1090.0),
-    "wind_direction": (0.0, 360.0),
-}
+OBSERVED = tuple(VARIABLES)
+TARGETS = tuple(name for name, variable in VARIABLES.items() if variable.target)
+UNITS = {name: variable.unit for name, variable in VARIABLES.items()}
+LIMITS = {name: variable.limits for name, variable in VARIABLES.items()}
 
-MAGNUS_A = 17.625
-MAGNUS_B = 243.04
+
+def height_effects(names: Sequence[str], metres_up: np.ndarray, pressure: np.ndarray | float) -> np.ndarray:
+    """How each variable changes, `[..., V]`, on climbing from `pressure` in a standard atmosphere."""
+    quantities = [VARIABLES[name].quantity * VARIABLES[name].follows_height for name in names]
+    return np.stack([height_effect(quantity, metres_up, pressure) for quantity in quantities], axis=-1)
 
 
 def quantile_name(variable: str, level: float) -> str:
@@ -42,22 +207,3 @@ def parse_quantile_name(name: str) -> tuple[str, float] | None:
     """The variable and the level, if `name` is a quantile's."""
     found = re.fullmatch(rf"({'|'.join(TARGETS)})_q(\d\d?(?:[._]\d+)?)", name)
     return (found[1], round(float(found[2].replace("_", ".")) / 100, 6)) if found else None
-
-
-def humidity_from_dew_point(temperature: ArrayLike, dew_point: ArrayLike) -> np.ndarray:
-    """Relative humidity in % by the Magnus formula, from °C."""
-    air, dew = np.asarray(temperature), np.asarray(dew_point)
-    return 100 * np.exp(MAGNUS_A * dew / (MAGNUS_B + dew) - MAGNUS_A * air / (MAGNUS_B + air))
-
-
-def wind_components(speed: ArrayLike, direction: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """Eastward and northward wind from the speed and the direction it blows from."""
-    angle = np.deg2rad(direction)
-    return -np.asarray(speed) * np.sin(angle), -np.asarray(speed) * np.cos(angle)
-
-
-def wind_from_components(eastward: ArrayLike, northward: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """Speed, and the direction it blows from. A calm has no direction."""
-    speed = np.hypot(eastward, northward)
-    direction = np.rad2deg(np.arctan2(-np.asarray(eastward), -np.asarray(northward))) % 360
-    return speed, np.where(speed > 0, direction, np.nan)

@@ -5,7 +5,7 @@ import signal
 
 from distributed import WorkerPlugin
 
-from stationcast.progress import log
+from stationcast._util.progress import log
 
 
 def identify():

@@ -9,14 +9,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from stationcast import outputs
+from stationcast._util import outputs
 
 _CHANGES = {"os.rename", "os.mkdir", "os.remove", "os.rmdir", "ctypes.dlsym"}
 
 # Forked from a process that has loaded everything, since imports would cost more than the work.
 _processes = multiprocessing.get_context("forkserver")
 _processes.set_forkserver_preload(
-    ["stationcast.api", "stationcast.cli", "zarr", "netCDF4", "torch._dynamo", __name__]
+    ["stationcast.workflows.demo", "stationcast.cli", "zarr", "netCDF4", "torch._dynamo", __name__]
 )
 
 

@@ -15,10 +15,10 @@ import pytest
 import xarray as xr
 from distributed import Client, LocalCluster
 
-from stationcast import cluster
+from stationcast._util import cluster
 from stationcast.dataset.store import open_dataset
 from stationcast.errors import StationcastError
-from stationcast.readers.inputs import read_observations
+from stationcast.readers.dispatch import read_observations
 from stationcast.readers.source import ReadOptions
 from stationcast.workflows.compare import compare
 from stationcast.workflows.prepare import prepare

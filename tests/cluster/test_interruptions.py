@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from stationcast import outputs
+from stationcast._util import outputs
 from stationcast.cli import main
 from tests.cluster.mishaps import suffer, write_folder
 

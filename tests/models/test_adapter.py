@@ -110,11 +110,11 @@ def test_memory_does_not_grow_with_the_number_of_origins():
 def test_held_out_origins_are_unseen_by_the_model_and_by_the_penalty():
     replay = make_replay(nwp=False)
     model, training, _ = adapted(replay, fit="held-out")
-    fitting, judging = model._origins(training)
+    fitting, validating = model._origins(training)
     matched, _ = adapted(replay, fit="matched")[0]._origins(training)
 
     assert training.validation_from <= fitting.min()
-    assert fitting.max() + replay.task.horizon <= judging.min()
+    assert fitting.max() + replay.task.horizon <= validating.min()
     assert len(matched) == len(fitting)
     assert matched.max() + replay.task.horizon < training.validation_from
 

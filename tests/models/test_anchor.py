@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from stationcast.dataset.replay import ALWAYS
-from stationcast.models.anchor import Anchor
-from stationcast.models.climate import Climate
+from stationcast.features.anchor import Anchor
+from stationcast.features.climatology import HarmonicClimatology
 from stationcast.models.forecaster import Forecaster
 from stationcast.models.spec import Spec
+from stationcast.replay.replay import ALWAYS
 from tests.synthetic import START, make_replay, make_training
 
 
@@ -89,11 +89,13 @@ def test_climatology_finds_both_cycles_and_leaves_slow_anomalies_in_its_own_peri
     cycles = 10 + 8 * np.cos(2 * np.pi * hours / 8765.82) + 3 * np.sin(2 * np.pi * hours / 24)
     replay.observed.measured[:, 0, 0] = cycles[: 24 * 760]
     period = hours[: 24 * 760]
-    np.testing.assert_allclose(Climate.fit(replay, period).at(hours, replay)[:, 0, 0], cycles, atol=0.02)
+    np.testing.assert_allclose(
+        HarmonicClimatology.fit(replay, period).at(hours, replay)[:, 0, 0], cycles, atol=0.02
+    )
 
     spell = slice(24 * 300, 24 * 350)
     replay.observed.measured[spell] += 4
-    climate = Climate.fit(replay, period)
+    climate = HarmonicClimatology.fit(replay, period)
     assert np.mean(climate.at(hours[spell], replay)[:, 0, 0] - cycles[spell]) == pytest.approx(0, abs=0.2)
     assert np.mean(climate.at(hours[spell] + 2 * 8766, replay)[:, 0, 0] - cycles[spell]) > 0.8
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
-from stationcast.models.blend import blend_weights, error_products
+from stationcast.models.auto.blend import blend_weights, error_products
 from stationcast.models.forecaster import Forecaster
 from stationcast.models.spec import Spec
 from tests.synthetic import make_replay, make_training

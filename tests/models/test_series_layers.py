@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.ndimage import uniform_filter1d
 from torch import nn
 
-from stationcast.models.layers import series as layers
-from stationcast.models.layers.attention import FEW_TOKENS, EncoderLayer, sinusoidal_positions
+from stationcast.models.neural.layers import series as layers
+from stationcast.models.neural.layers.attention import FEW_TOKENS, EncoderLayer, sinusoidal_positions
 
 quickly = settings(max_examples=30, deadline=None, derandomize=True)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stationcast.models import tree_columns, trees
+from stationcast.models.trees import gbm, tree_columns
 
 
 @pytest.mark.parametrize("objective", ["l2", "huber", "gamma"])
@@ -14,7 +14,7 @@ def test_predictions_are_lightgbms_own(objective, rows, monkeypatch):
     table[target > 2, 0] = table[::7, 1] = np.nan
     table[1500::5, 2:4] = np.nan  # never in training
     settings = {"objective": objective, "num_leaves": 31, "min_data_in_leaf": 5}
-    booster = trees.grow(settings, (table[:rows], target[:rows]), 15)
+    booster = gbm.grow(settings, (table[:rows], target[:rows]), 15)
     expected = booster.predict(table)
     monkeypatch.setattr(booster, "predict", None)
     monkeypatch.setattr(tree_columns, "ROWS_AT_ONCE", 5000)

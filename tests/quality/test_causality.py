@@ -5,7 +5,7 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stationcast.quality.verdicts import Verdict
+from stationcast.quality.flags import Flag
 from tests.quality.weather import at, cleaned, sites, table, weather
 
 HOURS, STATIONS = 200, 5
@@ -56,7 +56,7 @@ def known(series, now):
 def critical_hours(result):
     """The hours around which some verdict arrives, where a leak would show."""
     arrivals = [
-        (np.arange(HOURS) + each.series.rejected_after)[each.series.verdict > Verdict.CONFLICT]
+        (np.arange(HOURS) + each.series.rejected_after)[each.series.verdict > Flag.CONFLICT]
         for each in result.values()
     ]
     hours = np.unique(np.concatenate(arrivals))
@@ -82,4 +82,4 @@ def test_the_messy_reports_reach_every_verdict():
     for seed in range(3):
         for each in cleaned(messy_reports(seed), sites(), HOURS).values():
             found |= set(np.unique(each.series.verdict))
-    assert found == set(Verdict)
+    assert found == set(Flag)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stationcast.quality.verdicts import Verdict
+from stationcast.quality.flags import Flag
 from tests.quality.weather import cleaned, rejections, sites, table, weather
 
 HOUR = 300
@@ -201,5 +201,5 @@ def test_stations_without_neighbours_are_not_tested_against_them():
     stations = sites()
     stations.loc[0, "latitude"], stations.loc[1, "latitude"] = -62, np.nan
     verdict = cleaned(table(weather()), stations)["air_temperature"].series.verdict
-    assert (verdict[:2] == Verdict.NOT_TESTED).all()
-    assert (verdict[2:] == Verdict.PASSED).all()
+    assert (verdict[:2] == Flag.NOT_TESTED).all()
+    assert (verdict[2:] == Flag.PASSED).all()

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.quality_control import detection
-from stationcast.geography import nearest_stations
+from stationcast._util.geography import nearest_stations
 from stationcast.workflows.prepare import prepare
 
 FAULTS = [

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stationcast.quality.identity import match_oscar
+from stationcast.quality.oscar import match_oscar
 from stationcast.workflows.prepare import prepare
 from tests.quality.weather import sites, table, weather
 

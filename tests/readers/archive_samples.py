@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 
-from stationcast.readers.archives import find_reader
+from stationcast.readers.providers import find_reader
 from stationcast.readers.source import HEAD_BYTES, ReadOptions, Source
 
 NAN = float("nan")

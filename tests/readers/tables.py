@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from stationcast.readers.inputs import read_guidance, read_observations
+from stationcast.readers.dispatch import read_guidance, read_observations
 from stationcast.readers.source import ReadOptions
 
 TIDY = """\

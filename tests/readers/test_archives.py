@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from stationcast.errors import StationcastError
-from stationcast.readers.archives import find_reader
+from stationcast.readers.providers import find_reader
 from tests.readers.archive_samples import NAN, SAMPLES, isd_record, open_meteo_answer, read, source_of
 
 

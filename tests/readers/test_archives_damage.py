@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stationcast.errors import StationcastError
-from stationcast.readers.archives import find_reader
+from stationcast.readers.providers import find_reader
 from stationcast.readers.source import ReadOptions
 from tests.readers.archive_samples import SAMPLES, read, source_of
 

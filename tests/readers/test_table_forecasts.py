@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from stationcast.errors import StationcastError
-from stationcast.readers.inputs import holds_guidance, read_guidance, read_stations
+from stationcast.readers.dispatch import holds_guidance, read_guidance, read_stations
 from tests.readers.tables import TIDY, guidance, stamps, write
 
 RUNS = "forecast_reference_time,lead_hours,station,"

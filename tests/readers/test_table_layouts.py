@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stationcast.errors import StationcastError
-from stationcast.readers.inputs import read_guidance, read_observations, read_stations
+from stationcast.readers.dispatch import read_guidance, read_observations, read_stations
 from stationcast.readers.source import ReadOptions
 from tests.readers.tables import TIDY, reports, stamps, write
 

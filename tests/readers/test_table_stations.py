@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from stationcast.errors import StationcastError
-from stationcast.readers.inputs import match_station_ids, read_stations
+from stationcast.readers.dispatch import match_station_ids, read_stations
 from tests.readers.tables import write
 
 

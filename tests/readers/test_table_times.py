@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from stationcast.errors import StationcastError
-from stationcast.readers.inputs import read_observations
+from stationcast.readers.dispatch import read_observations
 from stationcast.readers.source import ReadOptions
 from tests.readers.tables import reports, stamps, write
 

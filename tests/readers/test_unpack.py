@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from stationcast.errors import StationcastError
 from stationcast.readers import unpack
-from stationcast.readers.inputs import read_observations
+from stationcast.readers.dispatch import read_observations
 from stationcast.readers.source import ReadOptions
 from tests.readers.tables import TIDY, write
 

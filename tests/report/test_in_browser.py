@@ -131,7 +131,7 @@ def test_studies_are_drawn(visit, dataset, tmp_path):
     assert report.drawn() == {"neighbours": True, "adapter": True}
     traces = report.traces("neighbours")
     assert traces["Test"]["y"] == pytest.approx(list(sweep["test"]), rel=1e-3)
-    assert traces["Chosen on validation"]["x"] == [sweep.loc[sweep["validation"].idxmin(), "value"]]
+    assert traces["Selection on validation"]["x"] == [sweep.loc[sweep["validation"].idxmin(), "value"]]
     assert report.traces("adapter")[0]["x"] == pytest.approx(list(variants["relative_mae"]), rel=1e-3)
     assert report.column("adapter", 1) == ["none", "calibration only"]
 

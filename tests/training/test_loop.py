@@ -8,19 +8,19 @@ import torch
 from torch import nn
 
 from stationcast.errors import StationcastError
-from stationcast.models import neural
 from stationcast.models.forecaster import Forecaster
-from stationcast.models.network_inputs import _calendar
-from stationcast.models.networks.tf_stnet import TfStNet, TfStNetOptions
+from stationcast.models.neural import model as neural
+from stationcast.models.neural.encoding import _calendar
+from stationcast.models.neural.network import Network, NetworkOptions
+from stationcast.models.neural.tf_stnet import TfStNet, TfStNetOptions
+from stationcast.models.neural.training import devices
+from stationcast.models.neural.training.checkpoints import Record
+from stationcast.models.neural.training.loop import FitPlan, train
+from stationcast.models.neural.training.resident import resident
+from stationcast.models.neural.training.step import Stepper, make_step_context, select_stations
 from stationcast.models.registry import MODELS, model_class
 from stationcast.models.spec import Spec
-from stationcast.training import devices
-from stationcast.training.checkpoints import Record
-from stationcast.training.data import outages
-from stationcast.training.loop import Course, train
-from stationcast.training.network import Network, NetworkOptions
-from stationcast.training.resident import resident
-from stationcast.training.step import Stepper, make_lesson, select_stations
+from stationcast.replay.training import outages
 from tests.models.networks.building import build
 from tests.synthetic import make_inputs, make_replay, make_shape, make_training
 
@@ -50,17 +50,17 @@ def climb(validation, towards=100.0, **options):
     steady = {"learning_rate": 1, "weight_decay": 0, "schedule": "constant", "average": False, "epochs": 20}
     network = Level(NetworkOptions(**steady | options))
     examples = validation and (lambda: iter(validation))
-    course = Course(
+    plan = FitPlan(
         "level", network.options, False, np.arange(1), 1, lambda *_: constant(towards), examples, 0
     )
-    return train(network, course, CPU), network.level.item()
+    return train(network, plan, CPU), network.level.item()
 
 
 @pytest.mark.parametrize(("squared", "loss", "slope"), [(False, 3, -1), (True, 10, -6)])
 def test_missing_targets_count_for_nothing(squared, loss, slope):
     network, (inputs, target) = Level(NetworkOptions()), constant(np.nan)
     target[0, :2, 0, 0] = torch.tensor([2.0, 4.0])
-    value = network.loss(make_lesson((inputs, target), squared, CPU))
+    value = network.loss(make_step_context((inputs, target), squared, CPU))
     value.backward()
     assert (value.item(), network.level.grad.item()) == (loss, slope)
 
@@ -221,11 +221,11 @@ def assert_same_example(actual, expected):
 @pytest.mark.parametrize("nwp", [False, True])
 def test_a_batch_of_some_stations_is_cut_from_that_of_all(text, nwp, monkeypatch):
     training, _ = make_training(make_replay(stations=14, days=12, nwp=nwp, gaps=0.2))
-    courses = []
+    plans = []
     monkeypatch.setattr(TfStNet, "most_stations", 10)
-    monkeypatch.setattr(neural, "train", lambda _, course, __: courses.append(course) or Record())
+    monkeypatch.setattr(neural, "train", lambda _, plan, __: plans.append(plan) or Record())
     model, issues = fit(training, text), training.issues[[0, 90, -1, 5]]
-    example = courses[0].example(issues, np.random.default_rng(1))
+    example = plans[0].example(issues, np.random.default_rng(1))
 
     silent = outages(np.random.default_rng(1), len(issues), 14, model.options.outages)
     chosen = example[0].station.numpy()
@@ -239,7 +239,7 @@ def test_resident_windows_equal_freshly_encoded_ones(training, monkeypatch):
     def encode(issues):
         return model._example(training.replay, issues)
 
-    monkeypatch.setattr("stationcast.training.resident.SERIES_AT_ONCE", 200)
+    monkeypatch.setattr("stationcast.models.neural.training.resident.SERIES_AT_ONCE", 200)
     issues, gather = training.issues[[150, 0, -1, 7]], resident(encode, training.issues, CPU)
     assert_same_example(gather(issues, None), encode(issues))
 
@@ -293,7 +293,7 @@ def test_a_step_stays_on_the_device_and_reads_nothing_back(name):
     example = make_inputs(shape).to(device), torch.zeros(2, 8, 6, 2, device=device)
     example = select_stations(example, np.arange(6))
     for epoch in (0, 1):
-        network.to(device).loss(make_lesson(example, True, device, epoch)).backward()
+        network.to(device).loss(make_step_context(example, True, device, epoch)).backward()
     assert any(weight.grad is not None for weight in network.parameters())
 
 

@@ -12,10 +12,10 @@ import pytest
 import torch
 from torch import distributed
 
-from stationcast.dataset.clock import to_times
+from stationcast._util.clock import to_times
+from stationcast.models.trained import TrainedModel
 from stationcast.workflows.prepare import prepare
 from stationcast.workflows.train import train
-from stationcast.workflows.trained import TrainedModel
 from tests.synthetic import START, make_replay
 
 # Dropout and bfloat16 would differ between one process and two. An absolute loss has gradients that cancel to
@@ -28,7 +28,7 @@ MODELS = (
 )
 WORKER = """
 import sys
-from stationcast.training import processes
+from stationcast.models.neural.training import processes
 from stationcast.workflows.train import train
 
 dataset, *models = sys.argv[1:]

@@ -9,7 +9,7 @@ from scipy import stats
 from scores import continuous
 from scores.continuous.correlation import pearsonr
 
-from stationcast.verification.cases import Cases, Scope, Yardsticks
+from stationcast.verification.cases import Cases, Scope, TrainingStatistics
 from stationcast.verification.examples import example_table
 from stationcast.verification.sums import TERMS, Scorer, scores_from
 from tests.synthetic import START, make_replay, make_sites
@@ -27,7 +27,7 @@ def tally_of(truth, point, quantiles=None, levels=LEVELS, batch=1000):
         np.arange(1, leads + 1),
         np.arange(stations),
         make_sites(stations),
-        Yardsticks(np.array([1000.0]), np.array([2.0]), np.full(2, np.nan)),
+        TrainingStatistics(np.array([1000.0]), np.array([2.0]), np.full(2, np.nan)),
     )
     scorer = Scorer(scope, levels)
     for first in range(0, issues, batch):
@@ -139,7 +139,7 @@ def test_yardsticks_come_from_the_hours_given_and_skip_rejected_values():
     replay = make_replay(stations=1, days=1, variables=("wind_speed",), gaps=0)
     replay.verifying.measured[:4, 0, 0] = 0, 2, 50, 100
     replay.verifying.rejected_after[2] = 1
-    yardsticks = Yardsticks.of(replay, START, START + 3)
+    statistics = TrainingStatistics.of(replay, START, START + 3)
 
-    assert (yardsticks.mean, yardsticks.deviation) == (1, 1)
-    assert yardsticks.thresholds == pytest.approx([1.8, 2])
+    assert (statistics.mean, statistics.deviation) == (1, 1)
+    assert statistics.thresholds == pytest.approx([1.8, 2])

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import stationcast
-from stationcast.dataset.splits import Split
-from stationcast.models.blend import blend_weights
-from stationcast.models.climate import Climate
+from stationcast.features.climatology import HarmonicClimatology
+from stationcast.models.auto.blend import blend_weights
+from stationcast.replay.splits import Split
 from tests.synthetic import START, make_replay
 from tests.workflows.networks import NETWORK_START, make_network
 
@@ -90,7 +90,9 @@ def test_two_months_of_a_variable_get_no_annual_cycle_to_extrapolate():
     measured[..., 0] += 10 * np.sin(2 * np.pi * hours / 8766)[:, None]
     measured[..., 1] += np.sin(2 * np.pi * hours / 900)[:, None]
     measured[: 540 * 24, :, 1] = np.nan
-    year = Climate.fit(replay, START + hours).at(replay.end + 24 * np.arange(365), replace(replay))
+    year = HarmonicClimatology.fit(replay, START + hours).at(
+        replay.end + 24 * np.arange(365), replace(replay)
+    )
     assert np.ptp(year[:, 0], axis=0) == pytest.approx([20, 0], abs=0.3)
 
 

@@ -8,7 +8,7 @@ import pytest
 from stationcast.errors import StationcastError
 from stationcast.workflows.convert import convert
 from stationcast.workflows.prepare import prepare
-from stationcast.workflows.tables_out import write_table
+from stationcast.writers.tables import write_table
 from tests.quality.weather import at, sites, table, weather
 from tests.workflows.inputs import grid, runs
 

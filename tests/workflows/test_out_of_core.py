@@ -10,18 +10,18 @@ import psutil
 import pytest
 import xarray as xr
 
-from stationcast import scratch
+from stationcast._util import memmap
+from stationcast._util.fingerprint import fingerprint
+from stationcast._util.outputs import WriteError
 from stationcast.dataset import store
-from stationcast.dataset.replay import Replay, Task
 from stationcast.errors import StationcastError
-from stationcast.fingerprint import fingerprint
-from stationcast.models.anchor import Anchor
-from stationcast.outputs import WriteError
+from stationcast.features.anchor import Anchor
 from stationcast.quality.gaps import Origin
-from stationcast.readers.inputs import read_guidance, read_observations
+from stationcast.readers.dispatch import read_guidance, read_observations
 from stationcast.readers.source import ReadOptions
 from stationcast.readers.tables import parts
-from stationcast.training.data import Training
+from stationcast.replay.replay import Replay, Task
+from stationcast.replay.training import Training
 from stationcast.workflows.prepare import prepare
 from tests.quality.weather import at, sites, table, weather
 from tests.workflows.inputs import grid, runs
@@ -30,9 +30,9 @@ from tests.workflows.inputs import grid, runs
 @pytest.fixture
 def shrink(monkeypatch):
     def apply():
-        monkeypatch.setattr(scratch, "LARGEST_IN_MEMORY", 500)
-        monkeypatch.setattr(scratch, "BLOCK_VALUES", 1500)
-        monkeypatch.setattr(scratch, "RESIDENT_BYTES", -1)
+        monkeypatch.setattr(memmap, "LARGEST_IN_MEMORY", 500)
+        monkeypatch.setattr(memmap, "BLOCK_VALUES", 1500)
+        monkeypatch.setattr(memmap, "RESIDENT_BYTES", -1)
         monkeypatch.setattr(parts, "PART_BYTES", 3000)
         monkeypatch.setattr(parts, "PART_ROWS", 100)
 
@@ -206,16 +206,19 @@ def test_a_full_temporary_folder_is_named(shrink, monkeypatch):
 
     shrink()
     monkeypatch.setattr(tempfile, "TemporaryFile", refuse)
-    for attempt in (lambda: scratch.empty((1000,), float), lambda: scratch.Pile(float).add(np.zeros(1000))):
+    for attempt in (
+        lambda: memmap.empty((1000,), float),
+        lambda: memmap.GrowingArray(float).add(np.zeros(1000)),
+    ):
         with pytest.raises(WriteError, match="set TMPDIR"):
             attempt()
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="other systems decide for themselves when pages go")
 def test_going_through_an_array_in_blocks_leaves_little_of_it_in_memory(monkeypatch):
-    monkeypatch.setattr(scratch, "LARGEST_IN_MEMORY", 1_000_000)
-    monkeypatch.setattr(scratch, "RESIDENT_BYTES", 1_000_000)
+    monkeypatch.setattr(memmap, "LARGEST_IN_MEMORY", 1_000_000)
+    monkeypatch.setattr(memmap, "RESIDENT_BYTES", 1_000_000)
     before = psutil.Process().memory_info().shared
-    values = scratch.by_blocks(np.negative, np.broadcast_to(np.int8(1), 60_000_000))
+    values = memmap.by_blocks(np.negative, np.broadcast_to(np.int8(1), 60_000_000))
     assert psutil.Process().memory_info().shared - before < values.nbytes / 4
     assert values.max() == values.min() == -1

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from stationcast.dataset.preparation import Preparation
+from stationcast.dataset.recent import assemble_recent
 from stationcast.errors import StationcastError
-from stationcast.workflows.assemble import assemble_recent
 from stationcast.workflows.prepare import prepare
 from tests.quality.weather import at, sites, table, weather
 from tests.workflows.inputs import runs

@@ -71,8 +71,8 @@ def forecast(
     skip_bad_files: SkipBadFiles = False,
 ) -> None:
     """Issue a forecast from a model and recent files."""
+    from stationcast._util.wording import count
     from stationcast.workflows.forecast import forecast
-    from stationcast.workflows.selection import count
 
     table = forecast(
         model,
@@ -94,8 +94,8 @@ def models() -> None:
     from dataclasses import asdict
 
     from stationcast.models.adapter import AdapterOptions
-    from stationcast.training.network import NetworkOptions
-    from stationcast.workflows.catalogue import list_models
+    from stationcast.models.neural.network import NetworkOptions
+    from stationcast.workflows.list_models import list_models
 
     def wrapped(text: str) -> str:
         return textwrap.fill(

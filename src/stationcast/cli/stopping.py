@@ -39,7 +39,7 @@ def sentence_for(error: StationcastError | OSError) -> str:
     """What to tell the user. A full disk can stop any library; other system errors are raised again."""
     if isinstance(error, StationcastError):
         return str(error)
-    from stationcast import outputs
+    from stationcast._util import outputs
 
     if not outputs.is_full(error):
         raise error

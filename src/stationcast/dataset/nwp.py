@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stationcast import scratch
+from stationcast._util import memmap
 from stationcast.errors import StationcastError
 from stationcast.variables import LIMITS
 
@@ -33,8 +33,8 @@ def _with_fields(frame: xr.Dataset, *sources: xr.Dataset) -> xr.Dataset:
     for name in dict.fromkeys(name for source in sources for name in source.data_vars):
         fields = [source[name].reset_coords(drop=True) for source in sources if name in source]
         sizes = {dim: frame.sizes.get(dim, size) for dim, size in fields[0].sizes.items()}
-        values = scratch.empty(tuple(sizes.values()), np.float32)
-        for rows in scratch.blocks((len(values), *map(max, values.shape[1:], fields[0].shape[1:]))):
+        values = memmap.empty(tuple(sizes.values()), np.float32)
+        for rows in memmap.blocks((len(values), *map(max, values.shape[1:], fields[0].shape[1:]))):
             block = labels | {axis: labels[axis][rows]}
             values[rows] = reduce(xr.DataArray.fillna, (field.reindex(block) for field in fields))
         frame[name] = tuple(sizes), values
@@ -44,8 +44,8 @@ def _with_fields(frame: xr.Dataset, *sources: xr.Dataset) -> xr.Dataset:
 def series_of(field: xr.DataArray, hours: pd.DatetimeIndex) -> np.ndarray:
     """The nearest cell of a field by valid time, as `[station, hour]`."""
     nearest = field.isel(cell=0).reset_coords(drop=True)
-    values = scratch.empty((field.sizes["station"], len(hours)), field.dtype)
-    for part in scratch.blocks(values.T.shape):
+    values = memmap.empty((field.sizes["station"], len(hours)), field.dtype)
+    for part in memmap.blocks(values.T.shape):
         values[:, part] = nearest.reindex(time=hours[part]).transpose("station", "time")
     return values
 
@@ -54,7 +54,7 @@ def covered(guidance: xr.Dataset) -> np.ndarray:
     """Whether each station has any value."""
     found = np.zeros(guidance.sizes["station"], bool)
     for field in guidance.data_vars.values():
-        for part in scratch.parts(field.to_numpy()):
+        for part in memmap.parts(field.to_numpy()):
             found |= ~np.isnan(part[..., 0]).reshape(-1, len(found)).all(axis=0)
     return found
 
@@ -65,7 +65,7 @@ def remove_impossible(guidance: xr.Dataset) -> list[str]:
     for name in map(str, guidance.data_vars):
         low, high = LIMITS.get(name, (-np.inf, np.inf))
         removed = 0
-        for values in scratch.parts(guidance[name].to_numpy()):
+        for values in memmap.parts(guidance[name].to_numpy()):
             if name == "relative_humidity":
                 values[(values > 100) & (values <= HUMIDITY_OVERSHOOT)] = 100
             impossible = (values < low) | (values > high) | np.isinf(values)

@@ -13,17 +13,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xarray as xr
 
-from stationcast import scratch
+from stationcast._util import memmap
 from stationcast.dataset.store import SOURCES, damaged, load_fields, write_part
 from stationcast.errors import StationcastError
 from stationcast.quality.alignment import AGREEMENT
-from stationcast.readers.piles import join_reports, select_reports
+from stationcast.readers.long_tables import join_reports, select_reports
 
 TABLES = ("reports", "described", "listed", "oscar")
 
 
 @dataclass
-class Ledger:
+class FileIndex:
     """The size and date of each file that was read for one option, and the places it was read for."""
 
     files: dict[str, list[int]] = field(default_factory=dict)
@@ -59,11 +59,11 @@ class Sources:
     listed: pd.DataFrame | None = None
     oscar: pd.DataFrame | None = None
     reanalysis: xr.Dataset | None = None
-    ledgers: dict[str, Ledger] = field(default_factory=dict)
+    ledgers: dict[str, FileIndex] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
 
-    def ledger(self, option: str) -> Ledger:
-        return self.ledgers.setdefault(option, Ledger())
+    def ledger(self, option: str) -> FileIndex:
+        return self.ledgers.setdefault(option, FileIndex())
 
     def add_reports(
         self, reports: pd.DataFrame | None, described: pd.DataFrame | None, replace: bool
@@ -103,7 +103,7 @@ class Sources:
         try:
             record = json.loads((folder / "record.json").read_text(encoding="utf-8"))
             sources = cls(settings=record["settings"])
-            sources.ledgers = {option: Ledger(*entries) for option, entries in record["ledgers"].items()}
+            sources.ledgers = {option: FileIndex(*entries) for option, entries in record["ledgers"].items()}
             for name in set(TABLES) & set(record["tables"]):
                 read = _read_reports if name == "reports" else pd.read_parquet
                 setattr(sources, name, read(folder / f"{name}.parquet"))
@@ -129,7 +129,7 @@ def _without(old: pd.DataFrame, new: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """Blocks of `old`, less the values that `new` gives again."""
     ids = new["station"].cat.categories
     times = pd.Index(
-        np.unique(np.concatenate([pd.unique(part) for part in scratch.parts(new["time"].to_numpy())]))
+        np.unique(np.concatenate([pd.unique(part) for part in memmap.parts(new["time"].to_numpy())]))
     )
 
     def moments(part: pd.DataFrame) -> np.ndarray:
@@ -139,12 +139,12 @@ def _without(old: pd.DataFrame, new: pd.DataFrame) -> Iterator[pd.DataFrame]:
 
     renewed = {}
     for name in AGREEMENT.keys() & set(old) & set(new):
-        pile = scratch.Pile(np.int64)
-        for part in scratch.parts(new):
-            pile.add(moments(part[part[name].notna()]))
-        renewed[name] = pile.finish()
+        buffer = memmap.GrowingArray(np.int64)
+        for part in memmap.parts(new):
+            buffer.add(moments(part[part[name].notna()]))
+        renewed[name] = buffer.finish()
         renewed[name].sort()
-    for part in scratch.parts(old):
+    for part in memmap.parts(old):
         wanted = moments(part)
         masked = {name: part[name].mask(_is_among(wanted, keys)) for name, keys in renewed.items()}
         yield with_values(part.assign(**masked))
@@ -155,12 +155,12 @@ def _is_among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
 
 
 def _write_table(table: pd.DataFrame, path: Path) -> None:
-    schema = pa.Schema.from_pandas(next(scratch.parts(table)), preserve_index=False)
+    schema = pa.Schema.from_pandas(next(memmap.parts(table)), preserve_index=False)
     with pq.ParquetWriter(path, schema, compression="zstd") as writer:
-        for part in scratch.parts(table):
+        for part in memmap.parts(table):
             writer.write_table(pa.Table.from_pandas(part, schema, preserve_index=False))
 
 
 def _read_reports(path: Path) -> pd.DataFrame:
     with pq.ParquetFile(path) as file:
-        return join_reports(batch.to_pandas() for batch in file.iter_batches(scratch.BLOCK_VALUES))
+        return join_reports(batch.to_pandas() for batch in file.iter_batches(memmap.BLOCK_VALUES))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from stationcast import outputs, scratch
+from stationcast._util import memmap, outputs
 from stationcast.dataset.preparation import Preparation
 from stationcast.errors import StationcastError
 
@@ -69,9 +69,9 @@ def write_part(part: xr.Dataset, folder: Path) -> None:
     import zarr
     from numcodecs import Blosc
 
-    large = part.nbytes > scratch.LARGEST_IN_MEMORY
+    large = part.nbytes > memmap.LARGEST_IN_MEMORY
     if large and len(part.data_vars) > 1 and not part.coords:
-        for name in scratch.each(part.data_vars):
+        for name in memmap.each(part.data_vars):
             write_part(part[[name]], folder)
         return
     part = part.drop_encoding()
@@ -96,7 +96,7 @@ def load_fields(guidance: xr.Dataset) -> xr.Dataset:
     """Stored NWP or a reanalysis, read into memory or, if large, into temporary files."""
     guidance = guidance.copy()
     for name, field in _fields(guidance).items():
-        values = scratch.empty(field.shape, field.dtype)
+        values = memmap.empty(field.shape, field.dtype)
         _copy_by_chunks(field, values)
         guidance[name] = field.copy(data=values)
     return guidance.load()
@@ -112,7 +112,7 @@ def _fields(dataset: xr.Dataset) -> dict[str, xr.Variable]:
 
 
 def _copy_by_chunks(field: xr.Variable, target: Any) -> None:
-    for times, stations in scratch.tiles(field.shape, -2, (CHUNKS[str(field.dims[0])], CHUNKS["station"])):
+    for times, stations in memmap.tiles(field.shape, -2, (CHUNKS[str(field.dims[0])], CHUNKS["station"])):
         target[times, ..., stations, :] = field[times, ..., stations, :].to_numpy()
 
 

@@ -8,15 +8,15 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from stationcast.dataset.replay import Batch
-from stationcast.dataset.sites import Sites
+from stationcast._util.geography import nearest_stations
+from stationcast._util.progress import log, track
+from stationcast._util.storage import load_arrays, save_arrays
+from stationcast.dataset.stations import Sites
 from stationcast.errors import StationcastError
-from stationcast.geography import nearest_stations
-from stationcast.models.anchor import Anchor
+from stationcast.features.anchor import Anchor
 from stationcast.models.base import Model
-from stationcast.models.storage import load_arrays, save_arrays
-from stationcast.progress import log, track
-from stationcast.training.data import Training, thin
+from stationcast.replay.replay import Batch
+from stationcast.replay.training import Training, thin
 
 EPSILON = 1e-5
 PENALTIES = 10.0 ** np.arange(-6, 2.1, 0.5)  # per measured case
@@ -81,9 +81,9 @@ class Adapted(Model):
             log.warning("Stations without coordinates get nothing from the adapter's station branch.")
         climate = Anchor.fit(training).climate
         self.mean, self.deviation = climate.mean, climate.deviation
-        fitting, judging = self._origins(training)
+        fitting, validating = self._origins(training)
         gram, moment, count = self._normal_equations(training, fitting)
-        judge_gram, judge_moment, _ = self._normal_equations(training, judging)
+        judge_gram, judge_moment, _ = self._normal_equations(training, validating)
         penalised = np.ones(gram.shape[-1])
         penalised[: int(self.calibrates)] = 0
         candidates = [
@@ -97,18 +97,21 @@ class Adapted(Model):
         self.coefficients = candidates[int(np.argmin(errors))][..., 0]
 
     def _origins(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
-        fitting, judging = training.issues, training.validation_issues
-        half = (len(judging) - self.task.horizon) // 2
+        fitting, validating = training.issues, training.validation_issues
+        half = (len(validating) - self.task.horizon) // 2
         if self.options.fit != "training" and half < 1:
             raise StationcastError(
                 f"The validation period is too short for the adapter's fit={self.options.fit}."
             )
         if self.options.fit == "held-out":
-            fitting, judging = judging[:half], judging[-half:]
+            fitting, validating = validating[:half], validating[-half:]
         elif self.options.fit == "matched":
-            fitting, judging = fitting[np.linspace(0, len(fitting) - 1, half).astype(int)], judging[-half:]
+            fitting, validating = (
+                fitting[np.linspace(0, len(fitting) - 1, half).astype(int)],
+                validating[-half:],
+            )
         most = self.options.origins
-        return (thin(fitting, most), thin(judging, most // 3 + 1)) if most else (fitting, judging)
+        return (thin(fitting, most), thin(validating, most // 3 + 1)) if most else (fitting, validating)
 
     def _normal_equations(self, training: Training, issues: np.ndarray) -> tuple[np.ndarray, ...]:
         sums = None

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from stationcast.dataset.replay import Batch, Task
-from stationcast.training.data import Training
+from stationcast.replay.replay import Batch, Task
+from stationcast.replay.training import Training
 
 
 @dataclass(frozen=True)

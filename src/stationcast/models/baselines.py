@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from stationcast.dataset.replay import Batch
-from stationcast.models import masked
-from stationcast.models.anchor import Anchor
+from stationcast._util import masked
+from stationcast.features.anchor import Anchor
 from stationcast.models.base import Model
-from stationcast.training.data import Training
+from stationcast.replay.replay import Batch
+from stationcast.replay.training import Training
 
 
 class Baseline(Model):

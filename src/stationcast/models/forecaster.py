@@ -9,14 +9,14 @@ from typing import Any, Self
 import numpy as np
 
 from stationcast import __version__
-from stationcast.dataset.replay import Batch, Task
+from stationcast._util.storage import load_json, save_json
 from stationcast.errors import StationcastError
 from stationcast.models.adapter import Adapted, AdapterOptions
 from stationcast.models.base import Model
 from stationcast.models.registry import model_class
 from stationcast.models.spec import Spec
-from stationcast.models.storage import load_json, save_json
-from stationcast.training.data import Training
+from stationcast.replay.replay import Batch, Task
+from stationcast.replay.training import Training
 from stationcast.variables import LIMITS
 
 FORMAT_VERSION = 1

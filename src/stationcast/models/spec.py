@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, Self, get_args, get_origin, get_type_hints
 
-from stationcast.dataset.replay import Task
 from stationcast.errors import StationcastError
 from stationcast.models.adapter import AdapterOptions
 from stationcast.models.base import Model
 from stationcast.models.registry import model_class
+from stationcast.replay.replay import Task
 
 LARGEST_NUMBER = 10**9  # LightGBM and others hold their settings in 32 bits
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from stationcast import scratch
-from stationcast.quality.verdicts import trailing_sum
+from stationcast._util import memmap
+from stationcast.quality.flags import trailing_sum
 
 HOUR = 3600
 WINDOW_SECONDS = 15 * 60
@@ -61,7 +61,7 @@ class Reports:
         self._ids = pd.Categorical(table["station"])
         self._times = table["time"].to_numpy()
         self._bounds, self._places = self._sort_by_station()
-        self._seconds = self._by_station(scratch.by_blocks(self._seconds_of, self._times))
+        self._seconds = self._by_station(memmap.by_blocks(self._seconds_of, self._times))
 
     def _seconds_of(self, times: np.ndarray) -> np.ndarray:
         return -((self._opening - times) // np.timedelta64(1, "s"))
@@ -76,11 +76,11 @@ class Reports:
             on_axis = (station >= 0) & (seconds >= 0) & (seconds < len(self.hours) * HOUR)
             return np.where(on_axis, station, ignored).astype(np.min_scalar_type(ignored))
 
-        stations = scratch.by_blocks(station_of, self._ids.codes, self._times)
-        counts = sum(np.bincount(part, minlength=ignored + 1) for part in scratch.parts(stations))
+        stations = memmap.by_blocks(station_of, self._ids.codes, self._times)
+        counts = sum(np.bincount(part, minlength=ignored + 1) for part in memmap.parts(stations))
         bounds = np.cumsum(counts) - counts
-        free, places = bounds.copy(), scratch.empty(stations.shape, np.min_scalar_type(len(stations)))
-        for rows in scratch.blocks(stations.shape):
+        free, places = bounds.copy(), memmap.empty(stations.shape, np.min_scalar_type(len(stations)))
+        for rows in memmap.blocks(stations.shape):
             order, here = (
                 np.argsort(stations[rows], kind="stable"),
                 np.bincount(stations[rows], minlength=len(free)),
@@ -90,18 +90,18 @@ class Reports:
         return bounds, places
 
     def _by_station(self, column: np.ndarray) -> np.ndarray:
-        ordered = scratch.empty(column.shape, column.dtype)
-        for rows in scratch.blocks(column.shape):
+        ordered = memmap.empty(column.shape, column.dtype)
+        for rows in memmap.blocks(column.shape):
             ordered[self._places[rows]] = column[rows]
         return ordered
 
     def align(self, variable: str) -> Aligned:
         shape = (len(self.stations), len(self.hours))
-        aligned = Aligned(scratch.empty(shape, np.float32), scratch.empty(shape, np.float32))
+        aligned = Aligned(memmap.empty(shape, np.float32), memmap.empty(shape, np.float32))
         column = (
             self._by_station(self.table[variable].to_numpy(np.float32)) if variable in self.table else None
         )
-        for station in scratch.each(range(len(self.stations))):
+        for station in memmap.each(range(len(self.stations))):
             aligned.measured[station] = aligned.early[station] = np.nan
             rows = slice(self._bounds[station], self._bounds[station + 1])
             if column is not None and (present := ~np.isnan(column[rows])).any():

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from stationcast import scratch
+from stationcast._util import memmap
 from stationcast.quality.cleaning import Cleaned
-from stationcast.quality.verdicts import NEVER
+from stationcast.quality.flags import NEVER
 from stationcast.variables import TARGETS
 
 TIERS = ("core", "regional", "extension")
@@ -27,7 +27,7 @@ class Assessment:
         if cleaned.name not in TARGETS:
             return
         coverage = self._coverage[f"coverage_{cleaned.name}"] = np.zeros(len(self._stations))
-        for station in scratch.each(range(len(coverage))):
+        for station in memmap.each(range(len(coverage))):
             measured = ~np.isnan(cleaned.series.measured[station])
             accepted = measured & (cleaned.series.rejected_after[station] == NEVER)
             self._targets_present[station] += accepted

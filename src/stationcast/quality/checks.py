@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from stationcast import scratch
+from stationcast._util import memmap
 from stationcast.quality.alignment import Aligned
 from stationcast.quality.erratic import reject_erratic
 from stationcast.quality.excursions import JUMPS, allowed_change, reject_excursions
-from stationcast.quality.neighbours import FEWEST_NEIGHBOURS, Network
+from stationcast.quality.flags import MEMORY_HOURS, NEVER, Conditions, Flag, Series
+from stationcast.quality.neighbours import FEWEST_NEIGHBOURS, Neighbours
 from stationcast.quality.stuck import reject_stuck
-from stationcast.quality.verdicts import MEMORY_HOURS, NEVER, Conditions, Series, Verdict
 from stationcast.variables import LIMITS
 
 HUMIDITY_OVERSHOOT = 103.0  # a sound hygrometer may read this in fog
@@ -25,14 +25,14 @@ def within_limits(values: np.ndarray, variable: str) -> np.ndarray:
 def check(
     aligned: Aligned,
     variable: str,
-    network: Network,
+    network: Neighbours,
     conditions: Conditions,
     temperature: Series | None = None,
 ) -> Series:
     """Test an aligned variable, taking over its arrays. The dew point is held against `temperature`."""
     series, sound = _check_values(aligned, variable, temperature)
-    reported = scratch.by_blocks(lambda values: ~np.isnan(values), sound)
-    for index in scratch.each(range(len(sound))):
+    reported = memmap.by_blocks(lambda values: ~np.isnan(values), sound)
+    for index in memmap.each(range(len(sound))):
         if not reported[index].any():
             continue
         station, weather = series.station(index), conditions.station(index)
@@ -43,7 +43,7 @@ def check(
             around = network.around(index)
             reject_excursions(station, sound, index, around, variable, weather.stormy)
             alone = reported[around[:WITNESSES_ASKED]].sum(axis=0) < FEWEST_NEIGHBOURS
-            station.verdict[alone & (station.verdict == Verdict.PASSED)] = Verdict.NOT_TESTED
+            station.verdict[alone & (station.verdict == Flag.PASSED)] = Flag.NOT_TESTED
         _hold_back(station, sound[index], variable)
     return series
 
@@ -51,12 +51,12 @@ def check(
 def _check_values(aligned: Aligned, variable: str, temperature: Series | None) -> tuple[Series, np.ndarray]:
     """The tests that need no other hour, and the values that pass them."""
     shape = aligned.measured.shape
-    verdict, delay, sound = (scratch.empty(shape, kind) for kind in (np.int8, np.int16, np.float32))
+    verdict, delay, sound = (memmap.empty(shape, kind) for kind in (np.int8, np.int16, np.float32))
     series = Series(aligned.measured, aligned.early, verdict, delay)
-    for rows in scratch.blocks(shape):
+    for rows in memmap.blocks(shape):
         sound[rows] = _check_block(series.station(rows), variable, temperature and temperature.station(rows))
-    for station, hour, _, _ in scratch.each(aligned.conflicts):
-        verdict[station, hour], delay[station, hour], sound[station, hour] = Verdict.CONFLICT, 0, np.nan
+    for station, hour, _, _ in memmap.each(aligned.conflicts):
+        verdict[station, hour], delay[station, hour], sound[station, hour] = Flag.CONFLICT, 0, np.nan
     return series, sound
 
 
@@ -67,14 +67,14 @@ def _check_block(series: Series, variable: str, temperature: Series | None) -> n
             values[(values > 100) & (values <= HUMIDITY_OVERSHOOT)] = 100
     on_time[:] = within_limits(on_time, variable)
     sound = within_limits(measured, variable)
-    verdict[:] = np.where(np.isnan(measured), np.int8(Verdict.NO_REPORT), np.int8(Verdict.PASSED))
+    verdict[:] = np.where(np.isnan(measured), np.int8(Flag.NO_REPORT), np.int8(Flag.PASSED))
     if temperature is not None:
         verdict[sound > within_limits(temperature.measured, "air_temperature") + DEW_POINT_EXCESS] = (
-            Verdict.DEW_POINT
+            Flag.DEW_POINT
         )
         on_time[on_time > temperature.on_time + DEW_POINT_EXCESS] = np.nan
-    verdict[np.isnan(sound) & ~np.isnan(measured)] = Verdict.RANGE
-    rejected = verdict >= Verdict.RANGE
+    verdict[np.isnan(sound) & ~np.isnan(measured)] = Flag.RANGE
+    rejected = verdict >= Flag.RANGE
     series.rejected_after[:] = np.where(rejected, np.int16(0), np.int16(NEVER))
     sound[rejected] = np.nan
     return sound
@@ -86,9 +86,9 @@ def _hold_back(series: Series, sound: np.ndarray, variable: str) -> None:
     now, last = _with_previous(series.on_time, ~np.isnan(sound))
     change = np.abs(series.on_time[now] - sound[last])
     condemned = (delay[last] != NEVER) & (delay[last] <= now - last)
-    same_fault = (change == 0) | (series.verdict[last] == Verdict.ERRATIC)
+    same_fault = (change == 0) | (series.verdict[last] == Flag.ERRATIC)
     if variable in JUMPS:
-        same_fault |= (series.verdict[last] != Verdict.STUCK) & (change < JUMPS[variable].step)
+        same_fault |= (series.verdict[last] != Flag.STUCK) & (change < JUMPS[variable].step)
     series.on_time[now[condemned & same_fault]] = np.nan
 
     if variable in JUMPS:

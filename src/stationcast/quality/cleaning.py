@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import convolve1d
 
-from stationcast import scratch
+from stationcast._util import memmap
 from stationcast.quality.alignment import Aligned, Reports
 from stationcast.quality.checks import check, within_limits
 from stationcast.quality.derived import add_altimeter, add_humidity, refill_humidity
+from stationcast.quality.flags import NEVER, Conditions, Flag, Series
 from stationcast.quality.gaps import MAX_GAP_HOURS, Filled, Origin, fill
-from stationcast.quality.neighbours import Network
-from stationcast.quality.verdicts import NEVER, Conditions, Series, Verdict
+from stationcast.quality.neighbours import Neighbours
 
 GALE = 17.0
 GALE_HOURS = 7
@@ -47,12 +47,12 @@ class Cleaned:
     def flags(self, stations: pd.Index, hours: pd.DatetimeIndex) -> pd.DataFrame:
         """Each rejected value; for a conflict, both of the values reported."""
         verdict = self.series.verdict
-        station, hour = np.nonzero((self.series.rejected_after != NEVER) & (verdict != Verdict.CONFLICT))
+        station, hour = np.nonzero((self.series.rejected_after != NEVER) & (verdict != Flag.CONFLICT))
         value = self.series.measured[station, hour]
         conflicts = np.array(self.aligned.conflicts).reshape(-1, 4)
         station = np.concatenate([station, conflicts[:, 0].astype(int).repeat(2)])
         hour = np.concatenate([hour, conflicts[:, 1].astype(int).repeat(2)])
-        names = [member.name.lower() for member in Verdict]
+        names = [member.name.lower() for member in Flag]
         return pd.DataFrame(
             {
                 "time": hours[hour],
@@ -68,7 +68,7 @@ def variables_in(reports: pd.DataFrame, stations: pd.DataFrame) -> list[str]:
     """The variables that `stations` report or that can be derived for them."""
 
     def reported(name: str, by: pd.Series) -> bool:
-        parts = scratch.parts(reports)
+        parts = memmap.parts(reports)
         return name in reports and any(
             (part[name].notna() & part["station"].isin(by)).any() for part in parts
         )
@@ -89,7 +89,7 @@ def clean(
     reanalysis: Reanalysis = lambda name: None,
 ) -> Iterator[Cleaned]:
     """Align, test, derive and fill each of `variables`. `stations` has a row for each on the axis."""
-    network = Network(stations["latitude"], stations["longitude"])
+    network = Neighbours(stations["latitude"], stations["longitude"])
     conditions = _conditions(reports)
     parents: dict[str, Cleaned] = {}
     calm = None
@@ -109,7 +109,7 @@ def clean(
         if air and dew:
             refill_humidity(filled, air.filled, dew.filled)
         if name == "wind_speed":
-            calm = scratch.by_blocks(lambda speed: speed == 0, filled.values)
+            calm = memmap.by_blocks(lambda speed: speed == 0, filled.values)
         if name == "wind_direction" and calm is not None:
             _drop_calm_directions(filled, series, calm)
 
@@ -121,23 +121,23 @@ def clean(
 
 
 def _drop_calm_directions(filled: Filled, series: Series, calm: np.ndarray) -> None:
-    for rows in scratch.blocks(calm.shape):
+    for rows in memmap.blocks(calm.shape):
         accepted = series.rejected_after[rows][calm[rows]] == NEVER
         filled.values[rows][calm[rows]] = np.nan
         filled.origin[rows][calm[rows]] = np.where(accepted, Origin.MISSING, Origin.REJECTED)
 
 
 def _conditions(reports: Reports) -> Conditions:
-    foggy = scratch.by_blocks(
+    foggy = memmap.by_blocks(
         lambda values: values >= FOG_HUMIDITY, reports.align("relative_humidity").measured
     )
     if "dew_point" in reports.table:
         air, dew = (reports.align(name).measured for name in ("air_temperature", "dew_point"))
-        for rows in scratch.blocks(foggy.shape):
+        for rows in memmap.blocks(foggy.shape):
             foggy[rows] |= np.abs(within_limits(air[rows], "air_temperature") - dew[rows]) <= FOG_DEPRESSION
     wind = reports.align("wind_speed").measured
-    calm = scratch.by_blocks(lambda speed: within_limits(speed, "wind_speed") <= CALM, wind)
-    return Conditions(foggy, calm, scratch.by_blocks(_stormy, wind))
+    calm = memmap.by_blocks(lambda speed: within_limits(speed, "wind_speed") <= CALM, wind)
+    return Conditions(foggy, calm, memmap.by_blocks(_stormy, wind))
 
 
 def _stormy(wind: np.ndarray) -> np.ndarray:

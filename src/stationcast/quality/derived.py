@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from stationcast import scratch
+from stationcast._util import memmap
+from stationcast.physics import humidity_from_dew_point
 from stationcast.quality.alignment import Aligned
+from stationcast.quality.flags import NEVER, Flag, Series
 from stationcast.quality.gaps import Filled, Origin
-from stationcast.quality.verdicts import NEVER, Series, Verdict
-from stationcast.variables import humidity_from_dew_point
 
 # The ICAO standard atmosphere, which defines an altimeter setting.
 SEA_LEVEL_HPA = 1013.25
@@ -29,7 +29,7 @@ def add_altimeter(pressure: Aligned, altimeter: Aligned, elevation: np.ndarray) 
             low, high = pressure_from_altimeter(np.array(values), elevation[station])
             pressure.conflicts.append((station, hour, low, high))
     added = 0
-    for station in scratch.each(np.flatnonzero(np.isfinite(elevation)).tolist()):
+    for station in memmap.each(np.flatnonzero(np.isfinite(elevation)).tolist()):
         before = np.isnan(pressure.measured[station]).sum()
         for own, setting in ((pressure.measured, altimeter.measured), (pressure.early, altimeter.early)):
             absent = np.isnan(own[station])
@@ -41,7 +41,7 @@ def add_altimeter(pressure: Aligned, altimeter: Aligned, elevation: np.ndarray) 
 def add_humidity(humidity: Series, temperature: Series, dew_point: Series) -> int:
     """Give `humidity` the hours that only the other two have, with their verdicts. Returns how many."""
     added = 0
-    for index in scratch.each(range(len(humidity.measured))):
+    for index in memmap.each(range(len(humidity.measured))):
         own, air, dew = humidity.station(index), temperature.station(index), dew_point.station(index)
         late = np.isnan(own.on_time)
         own.on_time[late] = _humidity(air.on_time[late], dew.on_time[late])
@@ -49,20 +49,20 @@ def add_humidity(humidity: Series, temperature: Series, dew_point: Series) -> in
         derived = _humidity(air.measured, dew.measured)
         taken = np.isnan(own.measured) & ~np.isnan(derived)
         own.measured[taken] = derived[taken]
-        untested = (air.verdict == Verdict.NOT_TESTED) | (dew.verdict == Verdict.NOT_TESTED)
-        own.verdict[taken] = np.where(untested[taken], Verdict.NOT_TESTED, Verdict.PASSED)
+        untested = (air.verdict == Flag.NOT_TESTED) | (dew.verdict == Flag.NOT_TESTED)
+        own.verdict[taken] = np.where(untested[taken], Flag.NOT_TESTED, Flag.PASSED)
         for parent in (air, dew):
             rejected = taken & (parent.rejected_after != NEVER)
             for verdict in np.unique(parent.verdict[rejected]):
                 hours = np.flatnonzero(rejected & (parent.verdict == verdict))
-                own.reject(hours, Verdict(verdict), hours + parent.rejected_after[hours])
+                own.reject(hours, Flag(verdict), hours + parent.rejected_after[hours])
         added += int(taken.sum())
     return added
 
 
 def refill_humidity(humidity: Filled, temperature: Filled, dew_point: Filled) -> None:
     """Make filled humidity follow from the filled temperature and dew point, where they are as good."""
-    for rows in scratch.blocks(humidity.values.shape):
+    for rows in memmap.blocks(humidity.values.shape):
         parents = np.maximum(temperature.origin[rows], dew_point.origin[rows]).clip(
             min=Origin.INTERPOLATED.value
         )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stationcast.quality.verdicts import Series, Verdict
+from stationcast.quality.flags import Flag, Series
 
 SWING_HOURS = 3
 SWING_HPA = 9.0
@@ -28,4 +28,4 @@ def reject_erratic(series: Series, pressure: np.ndarray, stormy: np.ndarray) -> 
         if np.count_nonzero(np.diff(rising[recent])) >= 2:
             first, proved = starts[recent][0], start + SWING_HOURS
             hours = first + np.flatnonzero(~np.isnan(pressure[first : proved + DISTRUST_HOURS]))
-            series.reject(hours, Verdict.ERRATIC, np.maximum(hours, proved) + 1)
+            series.reject(hours, Flag.ERRATIC, np.maximum(hours, proved) + 1)

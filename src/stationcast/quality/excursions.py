@@ -12,8 +12,8 @@ from math import inf
 
 import numpy as np
 
+from stationcast.quality.flags import MEMORY_HOURS, Flag, Series, trailing_sum
 from stationcast.quality.neighbours import FEWEST_NEIGHBOURS, NORMAL_DAYS, Comparison, compare, median
-from stationcast.quality.verdicts import MEMORY_HOURS, Series, Verdict, trailing_sum
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def reject_excursions(
     returns: set[int | None] = set()
     for before, hour in _jumps(own, hours, limits):
         change = own[hour] - own[before]
-        recovers = hour in returns or series.verdict[before] == Verdict.STUCK
+        recovers = hour in returns or series.verdict[before] == Flag.STUCK
         if recovers or (variable == "wind_speed" and change < 0):
             continue
         if variable.endswith("pressure") and stormy[hour] and abs(change) < STORM_FALL:
@@ -159,14 +159,14 @@ def _judge_alone(series: Series, excursion: Excursion, view: Comparison, limits:
     """After a gap there is no adjacent hour, only the normals and the neighbours."""
     far = limits.far * (1 if excursion.witnessed[0] else ISOLATED_CAUTION)
     if view.history >= 24 and excursion.size >= max(far, Z_SCORE * view.sigma):
-        series.reject(excursion.unfaded, Verdict.Z_SCORE, excursion.unfaded + 1)
+        series.reject(excursion.unfaded, Flag.Z_SCORE, excursion.unfaded + 1)
 
 
 def _judge_at_once(series: Series, excursion: Excursion, view: Comparison, limits: Jumps, wait: int) -> None:
     outlier = excursion.distance[0] >= Z_SCORE * view.sigma
     caution = 1 if outlier else ISOLATED_CAUTION
     if excursion.size >= caution * limits.impossible * np.sqrt(wait):
-        verdict = Verdict.Z_SCORE if outlier else Verdict.OFFSET
+        verdict = Flag.Z_SCORE if outlier else Flag.OFFSET
         series.reject(excursion.unfaded, verdict, excursion.unfaded + 1)
 
 
@@ -179,7 +179,7 @@ def _judge_spike(series: Series, excursion: Excursion, own: np.ndarray, limits: 
     for after in range(hour + 1, min(hour + ADJACENT_HOURS + 1, len(own))):
         for value, known_at in ((series.on_time[after], after), (own[after], after + 1)):
             if excursion.sign * (own[hour] - value) >= limits.spike * np.sqrt(after - hour):
-                series.reject(excursion.hours[:1], Verdict.SPIKE, known_at)
+                series.reject(excursion.hours[:1], Flag.SPIKE, known_at)
         if not np.isnan(own[after]):
             return
 
@@ -197,7 +197,7 @@ def _judge_returned(series: Series, excursion: Excursion, view: Comparison, limi
         and median(excursion.distance) >= _apart(view, limits)
     )
     if both_jumps >= (ALLOWANCE * limits.step if confirmed else limits.spike):
-        series.reject(hours, Verdict.OFFSET, end + 1)
+        series.reject(hours, Flag.OFFSET, end + 1)
 
 
 def _judge_lasting(series: Series, excursion: Excursion, view: Comparison, limits: Jumps) -> None:
@@ -209,7 +209,7 @@ def _judge_lasting(series: Series, excursion: Excursion, view: Comparison, limit
     later = hours[count // 2 : count] - view.origin
     lead = median(excursion.sign * (view.anomaly[later] - view.others[:, later]))
     if not (lead < apart / 2).any() and np.sort(excursion.distance[:count])[count // 4] >= apart:
-        series.reject(hours, Verdict.OFFSET, np.maximum(hours, hours[count - 1]) + 1)
+        series.reject(hours, Flag.OFFSET, np.maximum(hours, hours[count - 1]) + 1)
 
 
 def _apart(view: Comparison, limits: Jumps) -> float:
@@ -224,4 +224,4 @@ def _reject_wild_start(series: Series, own: np.ndarray, hours: np.ndarray, limit
         span = hours[index + 2] - hours[index]
         wild = abs(first - second) >= limits.impossible * np.sqrt(wait[index + 1])
         if wild and span <= ADJACENT_HOURS and abs(second - third) < limits.step:
-            series.reject(hours[index : index + 1], Verdict.SPIKE, hours[index + 2] + 1)
+            series.reject(hours[index : index + 1], Flag.SPIKE, hours[index + 2] + 1)

@@ -5,8 +5,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from stationcast import scratch
-from stationcast.quality.verdicts import NEVER, Series
+from stationcast._util import memmap
+from stationcast.quality.flags import NEVER, Series
 
 MAX_GAP_HOURS = 3
 
@@ -52,8 +52,8 @@ def fill(
 ) -> Filled:
     """The accepted values, with short gaps interpolated and the rest taken from `reanalysis`."""
     shape = series.measured.shape
-    filled = Filled(scratch.empty(shape, np.float32), scratch.empty(shape, np.int8))
-    for index in scratch.each(range(shape[0])):
+    filled = Filled(memmap.empty(shape, np.float32), memmap.empty(shape, np.int8))
+    for index in memmap.each(range(shape[0])):
         station = series.station(index)
         accepted = station.accepted()
         values = interpolate(accepted, max_gap, circular)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stationcast.geography import chord_to_km, unit_vectors
+from stationcast._util.geography import chord_to_km, unit_vectors
 
 RADIUS_KM = 200.0
 MOST_NEIGHBOURS = 5
@@ -16,7 +16,7 @@ RECENT_HOURS = 6
 MAD_TO_SIGMA = 1.4826
 
 
-class Network:
+class Neighbours:
     """Who is near whom. Stations without coordinates have no neighbours."""
 
     def __init__(self, latitude: ArrayLike, longitude: ArrayLike) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from stationcast import scratch
+from stationcast._util import memmap
 from stationcast.errors import StationcastError
 from stationcast.quality.alignment import AGREEMENT, ROUTINE_HOURS, Reports, nearest_hour
 
@@ -17,7 +17,7 @@ YEARS = (1700, 2200)
 def check_for_strays(reports: pd.DataFrame, label: str) -> None:
     """Refuse a few reports that are so far from the rest that they would double the time axis."""
     times = reports["time"].to_numpy()
-    days = (part.astype("datetime64[D]").view(np.int64) for part in scratch.parts(times))
+    days = (part.astype("datetime64[D]").view(np.int64) for part in memmap.parts(times))
     counts = pd.concat([pd.Series(part).value_counts() for part in days]).groupby(level=0).sum()
     dates = counts.index.to_numpy()
     spells = np.split(dates, 1 + np.flatnonzero(np.diff(dates) > STRAY_DAYS))
@@ -51,15 +51,15 @@ def check_newest(reports: pd.DataFrame, label: str) -> None:
 
 
 def first_hour(reports: pd.DataFrame) -> pd.Timestamp:
-    return nearest_hour(pd.Series([part["time"].min() for part in scratch.parts(reports)])).min()
+    return nearest_hour(pd.Series([part["time"].min() for part in memmap.parts(reports)])).min()
 
 
 def last_hour(reports: pd.DataFrame) -> pd.Timestamp:
     """The newest hour that gets a value: 10:40 from an on-the-hour station does not open 11:00."""
-    end = nearest_hour(pd.Series([part["time"].max() for part in scratch.parts(reports)])).max()
+    end = nearest_hour(pd.Series([part["time"].max() for part in memmap.parts(reports)])).max()
     hours = pd.date_range(end=end, periods=2 * ROUTINE_HOURS + 2, freq="h")
     recent = pd.concat(
-        [part[part["time"] >= hours[0] - pd.Timedelta(hours=1)] for part in scratch.parts(reports)]
+        [part[part["time"] >= hours[0] - pd.Timedelta(hours=1)] for part in memmap.parts(reports)]
     )
     if (recent["time"] == end).any():
         return end

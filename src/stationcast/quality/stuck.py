@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stationcast.quality.verdicts import MEMORY_HOURS, Conditions, Series, Verdict, trailing_sum
+from stationcast.quality.flags import MEMORY_HOURS, Conditions, Flag, Series, trailing_sum
 
 # Hours without change that condemn a sensor which seldom repeats itself.
 STUCK_HOURS = {
@@ -48,7 +48,7 @@ def reject_stuck(series: Series, values: np.ndarray, variable: str, weather: Con
     for first in np.unique(start[too_long]):
         run = slice(first, np.searchsorted(start, first, side="right"))
         proved = hours[run][too_long[run]][0]
-        series.reject(hours[run], Verdict.STUCK, np.maximum(hours[run], proved) + 1)
+        series.reject(hours[run], Flag.STUCK, np.maximum(hours[run], proved) + 1)
 
 
 def _at_rest(level: np.ndarray, variable: str, calm: np.ndarray) -> np.ndarray:

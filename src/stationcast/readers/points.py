@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from stationcast.errors import StationcastError
-from stationcast.readers.piles import ReportPile
+from stationcast.readers.long_tables import ReportBuffer
 from stationcast.readers.station_ids import match_station_ids
 from stationcast.readers.tables.cube import to_cube
 from stationcast.readers.tables.forecasts import RUN, add_humidity, axes_of
@@ -23,19 +23,19 @@ class Points(NamedTuple):
     notes: list[str]
 
 
-class PointPile:
+class PointBuffer:
     """Joins tables by run, and tables by valid time, each kind under the label of its first."""
 
     def __init__(self) -> None:
-        self._kinds: dict[tuple[str, ...], tuple[str, ReportPile]] = {}
+        self._kinds: dict[tuple[str, ...], tuple[str, ReportBuffer]] = {}
 
     def add(self, label: str, rows: pd.DataFrame) -> None:
         if (axes := axes_of(rows)) not in self._kinds:
-            self._kinds[axes] = label, ReportPile(np.float32, axes, named=None)
+            self._kinds[axes] = label, ReportBuffer(np.float32, axes, named=None)
         self._kinds[axes][1].add(rows)
 
     def finish(self) -> Labelled:
-        return [(label, pile.finish(sort_ids=False)) for label, pile in self._kinds.values()]
+        return [(label, buffer.finish(sort_ids=False)) for label, buffer in self._kinds.values()]
 
 
 def as_forecasts(reports: pd.DataFrame) -> pd.DataFrame:
@@ -46,7 +46,7 @@ def as_forecasts(reports: pd.DataFrame) -> pd.DataFrame:
 
 
 def join_points(tables: Labelled, stations: pd.DataFrame | None, label: str) -> xr.Dataset:
-    """From what a `PointPile` gives."""
+    """From what a `PointBuffer` gives."""
     if len(tables) > 1:
         kinds = {RUN in rows: name for name, rows in tables}
         raise StationcastError(

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from stationcast import outputs
+from stationcast._util import outputs
 from stationcast.errors import StationcastError
 from stationcast.readers.source import HEAD_BYTES, Source
 

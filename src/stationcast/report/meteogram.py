@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from stationcast.dataset.layout import SIMULATED_PREFIX
+from stationcast.dataset.schema import SIMULATED_PREFIX
 from stationcast.report import plots
 from stationcast.report.page import check_page_target, write_page
 from stationcast.report.parts import Chart, Key, Page, Panel, Section, View, Views

@@ -9,11 +9,12 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from stationcast import __version__, outputs
+from stationcast import __version__
+from stationcast._util import outputs
+from stationcast._util.spreadsheets import for_csv
 from stationcast.errors import StationcastError
 from stationcast.report.parts import Block, Chart, Json, Page
 from stationcast.report.tables import MOST_ROWS, Table
-from stationcast.spreadsheets import for_csv
 
 HEAD_BYTES = 512  # the generator tag lies within them
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import pandas as pd
 import xarray as xr
 
-from stationcast.report.lineup import Lineup
 from stationcast.report.parts import Card, Page
 from stationcast.report.sections import (
     breakdowns,
@@ -20,6 +19,7 @@ from stationcast.report.sections import (
     stations,
     study,
 )
+from stationcast.report.styles import ModelStyles
 from stationcast.report.survey import WHOLE, Survey
 from stationcast.report.tables import Table, share
 from stationcast.report.wording import SIMULATED, day, plural, words
@@ -31,18 +31,18 @@ REPORT, DATA_REPORT = "report", "data report"
 
 def results_report(results: Results, dataset: xr.Dataset) -> tuple[Page, dict[str, pd.DataFrame]]:
     """The page, and by name the tables on it or behind its charts that `results` does not have."""
-    provenance, lineup = results.provenance, Lineup.of(results)
+    provenance, styles = results.provenance, ModelStyles.of(results)
     survey = Survey.of(dataset, provenance.periods)
     sections = [
-        study.section(lineup),
-        ranking.section(lineup),
-        breakdowns.section(lineup),
-        stations.section(lineup, survey.stations.set_index("station")["name"]),
-        events.section(lineup),
-        intervals.section(lineup),
-        examples.section(lineup),
-        coupling.section(lineup),
-        cost.section(lineup),
+        study.section(styles),
+        ranking.section(styles),
+        breakdowns.section(styles),
+        stations.section(styles, survey.stations.set_index("station")["name"]),
+        events.section(styles),
+        intervals.section(styles),
+        examples.section(styles),
+        coupling.section(styles),
+        cost.section(styles),
         data.section(survey, provenance.periods),
         reproduction.section(provenance),
     ]
@@ -55,7 +55,7 @@ def results_report(results: Results, dataset: xr.Dataset) -> tuple[Page, dict[st
         warnings=warnings,
         answer=results.verdict.sentence,
         notes=notes,
-        cards=list(_gain_cards(lineup)),
+        cards=list(_gain_cards(styles)),
     )
     shown = {
         part.name: part.frame for section in sections for part in section.blocks if isinstance(part, Table)
@@ -120,8 +120,8 @@ def _facts(results: Results) -> list[str]:
     ]
 
 
-def _gain_cards(lineup: Lineup) -> Iterator[Card]:
-    results = lineup.results
+def _gain_cards(styles: ModelStyles) -> Iterator[Card]:
+    results = styles.results
     verdict = results.verdict
     errors = results.intervals[results.intervals["score"] == "mae"].set_index(["model", "variable"])["mean"]
     for name in verdict.gains:

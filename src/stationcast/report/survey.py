@@ -8,19 +8,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stationcast.dataset.clock import to_hours
-from stationcast.dataset.guidance import PREFIX, load_guidance
+from stationcast._util.clock import to_hours
 from stationcast.dataset.preparation import Preparation
 from stationcast.dataset.store import CHUNKS
 from stationcast.quality.assessment import TIERS
+from stationcast.quality.flags import Flag
 from stationcast.quality.gaps import Origin
-from stationcast.quality.verdicts import Verdict
+from stationcast.replay.nwp import PREFIX, load_guidance
 from stationcast.variables import LIMITS, OBSERVED, TARGETS
 from stationcast.verification.results import Period
 
 MEASURED, RAW = "observed", "raw_nwp"
 WHOLE = "whole"
-TESTS = {test.name.lower(): test for test in Verdict if test > Verdict.NOT_TESTED}
+TESTS = {test.name.lower(): test for test in Flag if test > Flag.NOT_TESTED}
 BLOCK_VALUES = 10_000_000  # read at a time
 FINE_BINS = 100  # to one unit of a variable
 BIN_WIDTHS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 20)
@@ -92,7 +92,7 @@ def _counts_by_hour(dataset: xr.Dataset, name: str) -> pd.DataFrame:
         counts |= {
             each.name.lower(): (origin == each).sum(axis=1) for each in Origin if each < Origin.REJECTED
         }
-        counts |= {"rejected": (verdict > Verdict.NOT_TESTED).sum(axis=1), "stations": verdict.shape[1]}
+        counts |= {"rejected": (verdict > Flag.NOT_TESTED).sum(axis=1), "stations": verdict.shape[1]}
         parts.append(pd.DataFrame(counts, index=dataset.indexes["time"]))
     return sum(parts[1:], parts[0])
 

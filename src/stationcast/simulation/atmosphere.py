@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stationcast.geography import EARTH_RADIUS_KM
+from stationcast._util.geography import EARTH_RADIUS_KM
 
 START = np.datetime64("2024-03-01T00", "h")
 CENTRE_LATITUDE, CENTRE_LONGITUDE = 48.0, 10.0

@@ -6,7 +6,7 @@ from pathlib import Path
 import eccodes
 import numpy as np
 
-from stationcast.progress import track
+from stationcast._util.progress import track
 from stationcast.simulation.atmosphere import (
     CENTRE_LATITUDE,
     CENTRE_LONGITUDE,

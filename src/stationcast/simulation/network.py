@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.csv
 from scipy.signal import lfilter
 
-from stationcast.progress import track
+from stationcast._util.progress import track
+from stationcast.physics import humidity_from_dew_point, wind_from_components
 from stationcast.simulation.atmosphere import (
     CENTRE_LATITUDE,
     CENTRE_LONGITUDE,
@@ -20,7 +21,7 @@ from stationcast.simulation.atmosphere import (
     Places,
     surface_weather,
 )
-from stationcast.variables import TARGETS, humidity_from_dew_point, wind_from_components
+from stationcast.variables import TARGETS
 
 REPORTED = (*TARGETS, "wind_direction")
 ROWS_AT_ONCE = 200_000
@@ -35,7 +36,7 @@ _OUTLIER_SHARE = 0.0005
 _OUTLIER_SIZES = {"air_temperature": 20, "station_pressure": 30, "wind_speed": 35}
 
 
-class Network:
+class SimulatedStations:
     """Stations in valleys and on hills that the model does not resolve, each with its own exposure."""
 
     def __init__(self, atmosphere: Atmosphere, count: int, random: np.random.Generator) -> None:

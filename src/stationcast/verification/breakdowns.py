@@ -8,7 +8,7 @@ import pandas as pd
 from stationcast.verification.cases import EVENTS
 from stationcast.verification.comparison import Comparison, Scores
 from stationcast.verification.results import ALL
-from stationcast.verification.sums import TERMS, Tally, divide
+from stationcast.verification.sums import TERMS, ScoreSums, divide
 
 
 def joined(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
@@ -30,8 +30,8 @@ def breakdowns(comparison: Comparison) -> dict[str, pd.DataFrame]:
     scope = comparison.scope
     months, starts = np.unique(scope.days.astype("M8[D]").astype("M8[M]"), return_index=True)
     stations = scope.sites.to_frame().drop(columns="model_elevation")
-    events = pd.DataFrame({"event": EVENTS, "threshold": scope.yardsticks.thresholds.round(4)})
-    groups: dict[str, tuple[pd.DataFrame, Callable[[Tally], np.ndarray]]] = {
+    events = pd.DataFrame({"event": EVENTS, "threshold": scope.statistics.thresholds.round(4)})
+    groups: dict[str, tuple[pd.DataFrame, Callable[[ScoreSums], np.ndarray]]] = {
         "by_lead": (pd.DataFrame({"lead_hours": scope.leads}), lambda tally: tally.lead),
         "by_hour": (pd.DataFrame({"hour": range(24)}), lambda tally: tally.hour),
         "by_month": (pd.DataFrame({"month": months.astype(str)}), lambda t: np.add.reduceat(t.day, starts)),
@@ -43,7 +43,7 @@ def breakdowns(comparison: Comparison) -> dict[str, pd.DataFrame]:
 
 
 def _breakdown(
-    comparison: Comparison, keys: pd.DataFrame, group: Callable[[Tally], np.ndarray]
+    comparison: Comparison, keys: pd.DataFrame, group: Callable[[ScoreSums], np.ndarray]
 ) -> pd.DataFrame:
     reference_loss = comparison.mean_scores(comparison.reference, group)["loss"]
     parts = []

@@ -1,12 +1,12 @@
-"""Which values are scored, and the yardsticks that they are scored by."""
+"""Which values are scored, and the statistics that they are scored by."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from stationcast.dataset.replay import Batch, Replay
-from stationcast.dataset.sites import Sites
+from stationcast.dataset.stations import Sites
+from stationcast.replay.replay import Batch, Replay
 
 EVENTS = ("high_wind", "rapid_change")
 EVENT_QUANTILE = 0.9
@@ -24,7 +24,7 @@ class Cases:
 
 
 @dataclass(frozen=True, eq=False)
-class Yardsticks:
+class TrainingStatistics:
     mean: np.ndarray  # [V], pooled over the stations
     deviation: np.ndarray
     thresholds: np.ndarray  # of the events, in m/s; NaN if wind was not measured
@@ -58,14 +58,14 @@ class Scope:
     leads: np.ndarray
     stations: np.ndarray  # positions in the replay
     sites: Sites
-    yardsticks: Yardsticks
+    statistics: TrainingStatistics
 
     @classmethod
     def of(
         cls,
         replay: Replay,
         issues: np.ndarray,
-        yardsticks: Yardsticks,
+        statistics: TrainingStatistics,
         stations: np.ndarray | None = None,
         leads: np.ndarray | None = None,
     ) -> Self:
@@ -73,7 +73,7 @@ class Scope:
         guided = np.array(task.guided or [False] * len(task.variables))
         stations = np.arange(len(replay.sites)) if stations is None else stations
         leads = np.arange(1, task.horizon + 1) if leads is None else leads
-        return cls(task.variables, guided, issues, leads, stations, replay.sites.select(stations), yardsticks)
+        return cls(task.variables, guided, issues, leads, stations, replay.sites.select(stations), statistics)
 
     @property
     def days(self) -> np.ndarray:
@@ -95,7 +95,7 @@ class Scope:
             wind = measured[..., self.variables.index(WIND)]
             for position, sign in enumerate((wind[:, 1:], np.abs(np.diff(wind, axis=1)))):
                 # Reports come in steps, and rounding must not lift one at the threshold above it.
-                events[:, :, position] = self.narrow(sign) > self.yardsticks.thresholds[position] + 1e-4
+                events[:, :, position] = self.narrow(sign) > self.statistics.thresholds[position] + 1e-4
         if self.guided.any():
             raw = self.narrow(batch.raw)
             truth = np.where(np.isnan(raw) & self.guided, np.nan, truth)

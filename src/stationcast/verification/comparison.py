@@ -8,7 +8,7 @@ import numpy as np
 
 from stationcast.verification.cases import Scope
 from stationcast.verification.significance import Bootstrap
-from stationcast.verification.sums import POINT_SCORES, QUANTILE_SCORES, Tally, divide, scores_from
+from stationcast.verification.sums import POINT_SCORES, QUANTILE_SCORES, ScoreSums, divide, scores_from
 
 Scores = dict[str, np.ndarray]
 
@@ -16,14 +16,14 @@ Scores = dict[str, np.ndarray]
 @dataclass(frozen=True, eq=False)
 class Method:
     label: str
-    tallies: dict[int, Tally]  # by seed
+    tallies: dict[int, ScoreSums]  # by seed
     paradigm: str = ""
     is_network: bool = False
     base: str | None = None  # the label of the same method without its adapter
     observed: bool = True  # whether the scored stations' own observations reached it
 
     @property
-    def first(self) -> Tally:
+    def first(self) -> ScoreSums:
         return next(iter(self.tallies.values()))
 
 
@@ -50,14 +50,14 @@ class Comparison:
     def method(self, label: str) -> Method:
         return next(method for method in self.methods if method.label == label)
 
-    def scores(self, method: Method, group: Callable[[Tally], np.ndarray]) -> Scores:
+    def scores(self, method: Method, group: Callable[[ScoreSums], np.ndarray]) -> Scores:
         """Each score `[seed, ..., V + 1]`, for the sums that `group` takes from a tally."""
         sums = np.stack([group(tally) for tally in method.tallies.values()])
         scores = scores_from(sums, group(self.reference.first), self.scope)
         scores["loss"] = np.concatenate([scores["mae"][..., :-1], scores[self.headline][..., -1:]], axis=-1)
         return scores
 
-    def mean_scores(self, method: Method, group: Callable[[Tally], np.ndarray]) -> Scores:
+    def mean_scores(self, method: Method, group: Callable[[ScoreSums], np.ndarray]) -> Scores:
         return {name: values.mean(axis=0) for name, values in self.scores(method, group).items()}
 
     @cached_property

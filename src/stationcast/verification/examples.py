@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from stationcast.dataset.clock import to_times
+from stationcast._util.clock import to_times
 from stationcast.verification.cases import Cases, Scope
 
 SAMPLE = 255

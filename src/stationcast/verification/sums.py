@@ -18,7 +18,7 @@ UNITLESS = ("pcc", "nmae", "standardised_mse", "standardised_mae", "standardised
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class ScoreSums:
     """All that is kept of one model's forecasts. The sums are `[group, V, term]`, in float64."""
 
     levels: np.ndarray  # empty without quantiles
@@ -42,7 +42,7 @@ class Scorer:
         self._picker = ExamplePicker(scope)
         groups = (len(scope.leads), 24, len(scope.days), len(scope.stations), len(EVENTS))
         sums = [np.zeros((size, len(scope.variables), len(TERMS) + len(levels))) for size in groups]
-        self._tally = Tally(self.levels, *sums, np.empty(0))  # type: ignore[call-arg]
+        self._tally = ScoreSums(self.levels, *sums, np.empty(0))  # type: ignore[call-arg]
 
     def add(self, cases: Cases, point: np.ndarray, quantiles: np.ndarray | None = None) -> None:
         """`point` must be finite wherever there is a truth. `quantiles` rise along their last axis."""
@@ -60,7 +60,7 @@ class Scorer:
         np.add.at(tally.day, valid // 24 - self.scope.days[0], by_time)
         self._picker.add(cases, point, quantiles)
 
-    def finish(self) -> Tally:
+    def finish(self) -> ScoreSums:
         has_quantiles = self._tally.total[:, TERMS.index("quantile_count")].any()
         levels = self.levels if has_quantiles else np.empty(0)
         return replace(self._tally, levels=levels, examples=self._picker.chosen())
@@ -72,7 +72,7 @@ class Scorer:
         truth = truth.astype(float)
         error = np.where(scored, point - truth, 0)
         # Centred, so that the variance of a pressure is not the difference of two huge numbers.
-        observed = np.where(scored, truth - np.nan_to_num(self.scope.yardsticks.mean), 0)
+        observed = np.where(scored, truth - np.nan_to_num(self.scope.statistics.mean), 0)
         yield from (scored.astype(float), error, np.abs(error), error**2, observed, observed**2)
         yield observed * error
         if quantiles is None:
@@ -117,7 +117,7 @@ def scores_from(sums: np.ndarray, reference: np.ndarray, scope: Scope) -> dict[s
         mean["observed_squared"] + mean["squared"]
     )
     spread = np.sqrt(np.where(varies, observed_variance * forecast_variance, np.nan))
-    deviation = scope.yardsticks.deviation
+    deviation = scope.statistics.deviation
     is_interval = sums.shape[-1] - len(TERMS) > 1
     scores = {
         "count": total["count"],

@@ -6,19 +6,19 @@ from typing import Unpack
 
 import xarray as xr
 
-from stationcast import cluster
-from stationcast.arguments import Several, items
+from stationcast._util import cluster
+from stationcast._util.arguments import Several, items
+from stationcast._util.progress import log
+from stationcast.backtest.evaluation import Evaluation
+from stationcast.backtest.options import BacktestOptions
+from stationcast.backtest.output import Out, dataset_name, work_folder, write_results
+from stationcast.backtest.plan import Backtest, Entry, Settings
+from stationcast.backtest.provenance import provenance_of
 from stationcast.dataset.store import open_dataset
 from stationcast.errors import StationcastError
 from stationcast.models.registry import model_class
-from stationcast.progress import log
-from stationcast.studies.backtest import Backtest, Entry, Settings
-from stationcast.studies.contest import Contest
-from stationcast.studies.options import BacktestOptions
-from stationcast.studies.provenance import provenance_of
+from stationcast.verification.conclusion import conclude
 from stationcast.verification.results import Results
-from stationcast.verification.verdict import conclude
-from stationcast.workflows.results_out import Out, dataset_name, work_folder, write_results
 
 DEFAULT_MODELS = ("raw", "persistence", "climatology", "mean-bias", "decaying-bias", "ridge", "auto")
 
@@ -50,12 +50,12 @@ def compare(
         if models is None and not _can_learn(backtest):
             log.warning("Left out ridge: the training or validation period holds no whole forecast.")
             entries = [entry for entry in entries if entry.label != "ridge"]
-        contest = Contest.run(backtest, entries, folder)
+        evaluation = Evaluation.run(backtest, entries, folder)
         labels = ",".join(entry.label for entry in entries)
         command = backtest.command("compare", dataset_name(dataset), "--models", labels, out=out)
-        results = conclude(contest.comparison(contest.tests), provenance_of(backtest, opened, command))
-        results = replace(results, timings=contest.timings())
-        write_results(results, opened, out, contest.forecast_files())
+        results = conclude(evaluation.comparison(evaluation.tests), provenance_of(backtest, opened, command))
+        results = replace(results, timings=evaluation.timings())
+        write_results(results, opened, out, evaluation.forecast_files())
     return results
 
 

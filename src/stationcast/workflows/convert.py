@@ -5,10 +5,11 @@ import os
 import pandas as pd
 import xarray as xr
 
+from stationcast._util.progress import log
+from stationcast._util.wording import count, some
+from stationcast.dataset.selection import station_ids
 from stationcast.errors import StationcastError
-from stationcast.progress import log
-from stationcast.readers.gathering import name_of
-from stationcast.readers.inputs import (
+from stationcast.readers.dispatch import (
     Inputs,
     holds_guidance,
     match_station_ids,
@@ -17,8 +18,8 @@ from stationcast.readers.inputs import (
     read_stations,
 )
 from stationcast.readers.source import ReadOptions
-from stationcast.workflows.selection import count, some, station_ids
-from stationcast.workflows.tables_out import check_table_target, write_table
+from stationcast.readers.traversal import name_of
+from stationcast.writers.tables import check_table_target, write_table
 
 KIND = "conversion"
 RUN = "forecast_reference_time"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from stationcast.progress import log
+from stationcast._util.progress import log
 from stationcast.verification.results import Results
 from stationcast.workflows.compare import compare
 from stationcast.workflows.forecast import forecast

@@ -8,22 +8,22 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stationcast.arguments import Several, parse_levels
-from stationcast.dataset.clock import Time, describe, parse_hour, to_hours, to_times
-from stationcast.dataset.replay import Batch, Replay
-from stationcast.dataset.sites import ATTRIBUTES
+from stationcast._util.arguments import Several, parse_levels
+from stationcast._util.clock import Time, describe, parse_hour, to_hours, to_times
+from stationcast._util.progress import log
+from stationcast._util.wording import some
+from stationcast.dataset.recent import assemble_recent
+from stationcast.dataset.stations import ATTRIBUTES
 from stationcast.errors import StationcastError
+from stationcast.issuing.basis import RECENT_HOURS, basis
 from stationcast.models.forecaster import DEFAULT_LEVELS, Forecast
-from stationcast.progress import log
-from stationcast.readers.gathering import name_of
-from stationcast.readers.inputs import Inputs, match_station_ids, read_stations
+from stationcast.models.trained import TrainedModel
+from stationcast.readers.dispatch import Inputs, match_station_ids, read_stations
 from stationcast.readers.source import ReadOptions
+from stationcast.readers.traversal import name_of
+from stationcast.replay.replay import Batch, Replay
 from stationcast.variables import quantile_name
-from stationcast.workflows.assemble import assemble_recent
-from stationcast.workflows.basis import RECENT_HOURS, basis
-from stationcast.workflows.forecast_out import check_forecast_target, write_forecast
-from stationcast.workflows.selection import some
-from stationcast.workflows.trained import TrainedModel
+from stationcast.writers.forecasts import check_forecast_target, write_forecast
 
 DECIMALS = 3
 PLOTTED_HOURS = 48

@@ -9,38 +9,39 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stationcast import cluster, outputs
-from stationcast.dataset import layout, store
+from stationcast._util import cluster, outputs
+from stationcast._util.clock import Time
+from stationcast._util.progress import log, track
+from stationcast._util.wording import count, some
 from stationcast.dataset import nwp as guidance_rules
-from stationcast.dataset.clock import Time
-from stationcast.dataset.preparation import NWP_DELAY_HOURS, Preparation
-from stationcast.dataset.sources import Sources
-from stationcast.errors import StationcastError
-from stationcast.progress import log, track
-from stationcast.quality.alignment import Reports
-from stationcast.quality.assessment import TIERS, Assessment
-from stationcast.quality.cleaning import clean, variables_in
-from stationcast.quality.gaps import MAX_GAP_HOURS
-from stationcast.quality.identity import match_oscar
-from stationcast.quality.period import first_hour, hourly, last_hour
-from stationcast.readers.gathering import name_of
-from stationcast.readers.inputs import Inputs
-from stationcast.readers.source import ReadOptions
-from stationcast.report.page import check_page_target, write_page
-from stationcast.report.reports import DATA_REPORT, data_report
-from stationcast.variables import TARGETS
-from stationcast.workflows.gather import (
-    Chosen,
+from stationcast.dataset import schema, store
+from stationcast.dataset.ingest import (
+    Selection,
     add_guidance,
     add_observations,
     add_reanalysis,
     choose,
     settle_coverage,
 )
-from stationcast.workflows.selection import count, identifiers, some
-from stationcast.workflows.settings import checked_settings, known_ahead_of
-from stationcast.workflows.summary import Summary
-from stationcast.workflows.tables_out import check_table_target, write_table
+from stationcast.dataset.preparation import NWP_DELAY_HOURS, Preparation
+from stationcast.dataset.selection import identifiers
+from stationcast.dataset.settings import checked_settings, known_ahead_of
+from stationcast.dataset.sources import Sources
+from stationcast.dataset.summary import Summary
+from stationcast.errors import StationcastError
+from stationcast.quality.alignment import Reports
+from stationcast.quality.assessment import TIERS, Assessment
+from stationcast.quality.cleaning import clean, variables_in
+from stationcast.quality.gaps import MAX_GAP_HOURS
+from stationcast.quality.oscar import match_oscar
+from stationcast.quality.period import first_hour, hourly, last_hour
+from stationcast.readers.dispatch import Inputs
+from stationcast.readers.source import ReadOptions
+from stationcast.readers.traversal import name_of
+from stationcast.report.page import check_page_target, write_page
+from stationcast.report.reports import DATA_REPORT, data_report
+from stationcast.variables import TARGETS
+from stationcast.writers.tables import check_table_target, write_table
 
 CELLS = 10
 MOST_STATION_HOURS = 1_000_000_000
@@ -86,7 +87,7 @@ def prepare(
     sources, preparation, guidance = Sources(), Preparation(), None
     if append and out and out.exists():
         earlier = store.open_dataset(out)
-        sources, guidance = Sources.load(out), layout.stored_guidance(earlier)
+        sources, guidance = Sources.load(out), schema.stored_guidance(earlier)
         preparation = Preparation.from_json(earlier.attrs["preparation"])
     elif observations is None:
         raise StationcastError("There are no observations to prepare. Give them with --observations.")
@@ -129,7 +130,7 @@ def prepare(
         if sources.oscar is not None:
             described = described.join(match_oscar(chosen.stations, sources.oscar), on="station")
         text = summary.text(len(chosen.reports), hours, described, guidance)
-        put(layout.frame_part(hours, described, guidance, preparation).assign_attrs(summary=text))
+        put(schema.frame_part(hours, described, guidance, preparation).assign_attrs(summary=text))
         return text, rejected
 
     if out is None:
@@ -169,7 +170,7 @@ def _write_flags(rejected: pd.DataFrame | None, flags: Path | None) -> None:
         write_table(rejected, flags, "flags")
 
 
-def _time_axis(chosen: Chosen, name: str) -> pd.DatetimeIndex:
+def _time_axis(chosen: Selection, name: str) -> pd.DatetimeIndex:
     if not set(variables_in(chosen.reports, chosen.stations)) & set(TARGETS):
         found = [column for column in chosen.reports.columns[2:] if chosen.reports[column].notna().any()]
         raise StationcastError(
@@ -188,7 +189,7 @@ def _time_axis(chosen: Chosen, name: str) -> pd.DatetimeIndex:
 
 
 def _keep_tier(
-    chosen: Chosen, hours: pd.DatetimeIndex, tier: str | None, notes: list[str]
+    chosen: Selection, hours: pd.DatetimeIndex, tier: str | None, notes: list[str]
 ) -> pd.DataFrame | None:
     """Drop the stations below `tier`, and return the assessment that decided it.
 
@@ -213,7 +214,7 @@ def _keep_tier(
 
 
 def _clean(
-    chosen: Chosen,
+    chosen: Selection,
     hours: pd.DatetimeIndex,
     sources: Sources,
     summary: Summary,
@@ -244,7 +245,7 @@ def _clean(
         summary.add(cleaned)
         if with_flags:
             rejected.append(cleaned.flags(ids, hours))
-        put(layout.observed_part(cleaned))
+        put(schema.observed_part(cleaned))
         del cleaned  # before the next one is made
     flags = pd.concat(rejected).sort_values(["time", "station", "variable"]) if with_flags else None
     return assessment.table(), flags

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stationcast._util.outputs import whole_folder
 from stationcast.errors import StationcastError
-from stationcast.outputs import whole_folder
 from stationcast.simulation.atmosphere import Atmosphere
-from stationcast.simulation.network import Network
+from stationcast.simulation.network import SimulatedStations
 
 MOST_STATIONS = 100_000
 MOST_DAYS = 36_525
@@ -42,7 +42,7 @@ def simulate(
     out = Path(out)
     for_weather, for_stations, for_model = np.random.default_rng(seed).spawn(3)
     atmosphere = Atmosphere(for_weather)
-    network = Network(atmosphere, stations, for_stations)
+    network = SimulatedStations(atmosphere, stations, for_stations)
     with whole_folder(out, "simulation") as draft:
         readme = _README.format(stations=stations, days=days, seed=seed, flag="" if nwp else " --no-nwp")
         (draft / "README.txt").write_text(readme + (_README_NWP if nwp else ""), encoding="utf-8")

@@ -6,18 +6,18 @@ from typing import Unpack
 
 import xarray as xr
 
-from stationcast import cluster
-from stationcast.arguments import Several, items
+from stationcast._util import cluster
+from stationcast._util.arguments import Several, items
+from stationcast.backtest.evaluation import Evaluation
+from stationcast.backtest.findings import study_table
+from stationcast.backtest.options import BacktestOptions
+from stationcast.backtest.output import Out, dataset_name, work_folder, write_results
+from stationcast.backtest.plan import Backtest, Settings
+from stationcast.backtest.provenance import provenance_of
+from stationcast.backtest.sweeps import find_kind
 from stationcast.dataset.store import open_dataset
-from stationcast.studies.backtest import Backtest, Settings
-from stationcast.studies.contest import Contest
-from stationcast.studies.findings import study_table
-from stationcast.studies.kinds import find_kind
-from stationcast.studies.options import BacktestOptions
-from stationcast.studies.provenance import provenance_of
+from stationcast.verification.conclusion import conclude
 from stationcast.verification.results import Results
-from stationcast.verification.verdict import conclude
-from stationcast.workflows.results_out import Out, dataset_name, work_folder, write_results
 
 
 def study(
@@ -45,9 +45,12 @@ def study(
         backtest = Backtest.plan(opened, settings, entries, source=dataset)
         # An adapter may be fitted on the earlier half of the validation period, which then proves nothing.
         later_half = any(entry.spec.adapter and entry.spec.adapter.fit == "held-out" for entry in entries)
-        contest = Contest.run(backtest, entries, folder, backtest.validation(later_half))
-        assert contest.validation
-        validation, test = contest.comparison([contest.validation]), contest.comparison(contest.tests)
+        evaluation = Evaluation.run(backtest, entries, folder, backtest.validation(later_half))
+        assert evaluation.validation
+        validation, test = (
+            evaluation.comparison([evaluation.validation]),
+            evaluation.comparison(evaluation.tests),
+        )
 
         bases = ",".join(dict.fromkeys(variant.base for variant in variants))
         words = ["study", design.name, dataset_name(dataset), "--models", bases]
@@ -55,7 +58,7 @@ def study(
         provenance = provenance_of(backtest, opened, backtest.command(*words, out=out), design.name)
         chosen = test.method(min(validation.methods, key=validation.standing).label)
         results = conclude(test, provenance, chosen, test.methods[0] if variants[0].value is None else None)
-        timings = contest.timings()
+        timings = evaluation.timings()
         results = replace(results, timings=timings, study=study_table(variants, validation, test, timings))
-        write_results(results, opened, out, contest.forecast_files())
+        write_results(results, opened, out, evaluation.forecast_files())
     return results

@@ -10,21 +10,22 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from stationcast import __version__, outputs
-from stationcast.arguments import parse_seconds, whole_numbers
-from stationcast.dataset.clock import Time, describe, parse_hour
+from stationcast import __version__
+from stationcast._util import outputs
+from stationcast._util.arguments import parse_seconds, whole_numbers
+from stationcast._util.clock import Time, describe, parse_hour
+from stationcast._util.fingerprint import fingerprint
+from stationcast._util.progress import log
 from stationcast.dataset.preparation import Preparation
-from stationcast.dataset.replay import Replay, Task
-from stationcast.dataset.splits import Split, check_horizon
 from stationcast.dataset.store import open_dataset
 from stationcast.errors import StationcastError
-from stationcast.fingerprint import fingerprint
 from stationcast.models.forecaster import Forecaster
 from stationcast.models.registry import DEFAULT_MODEL, model_class
 from stationcast.models.spec import Spec
-from stationcast.progress import log
-from stationcast.training.data import Training
-from stationcast.workflows.trained import KIND, TrainedModel
+from stationcast.models.trained import KIND, TrainedModel
+from stationcast.replay.replay import Replay, Task
+from stationcast.replay.splits import Split, check_horizon
+from stationcast.replay.training import Training
 
 
 def train(
@@ -110,6 +111,8 @@ def _processes(spec: Spec) -> AbstractContextManager[int]:
             f"Under torchrun the processes share one network's batches, and {spec.name} is not trained that "
             "way. Run it without torchrun, or choose a network, such as --model tf-stnet."
         )
-    from stationcast.training.processes import together  # imports PyTorch, which other models can do without
+    from stationcast.models.neural.training.processes import (
+        together,  # imports PyTorch, which other models can do without
+    )
 
     return together()

@@ -4,17 +4,17 @@ import os
 import shlex
 from collections.abc import Mapping
 
-from stationcast.dataset.sites import Sites
+from stationcast.backtest.issued import compare_issued
+from stationcast.backtest.output import Out, check_out, write_results
+from stationcast.backtest.provenance import SIMULATED, period, versions
+from stationcast.dataset.stations import Sites
 from stationcast.errors import StationcastError
-from stationcast.readers.gathering import Inputs, listed, name_of
+from stationcast.readers.issued import arrange, read_issued
 from stationcast.readers.source import ReadOptions
-from stationcast.studies.issued import compare_issued
-from stationcast.studies.provenance import SIMULATED, period, versions
+from stationcast.readers.traversal import Inputs, listed, name_of
+from stationcast.verification.conclusion import REFERENCE_NAMES, conclude
 from stationcast.verification.results import Provenance, Results
-from stationcast.verification.verdict import REFERENCE_NAMES, conclude
-from stationcast.workflows.issued_files import arrange, read_issued
 from stationcast.workflows.prepare import prepare
-from stationcast.workflows.results_out import Out, check_out, write_results
 
 UNNAMED = "forecast"
 NO_TRAINING = (

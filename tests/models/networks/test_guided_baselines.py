@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from stationcast.models.networks.graph_wavenet import GatedConvolution, dilations, taps, transitions
-from stationcast.models.networks.megacrn import chebyshev_terms, forcing_probability
-from stationcast.training.step import make_lesson
+from stationcast.models.neural.backbones.graph_wavenet import GatedConvolution, dilations, taps, transitions
+from stationcast.models.neural.backbones.megacrn import chebyshev_terms, forcing_probability
+from stationcast.models.neural.training.step import make_step_context
 from tests.models.networks.building import build, influence
 from tests.synthetic import make_inputs, make_shape
 
@@ -146,10 +146,10 @@ def test_the_recursion_on_features_gives_chebyshevs_polynomials():
 )
 def test_megacrn_is_fed_measured_truth_only_early_in_training(step, measured, forced):
     network, forecasts = build("megacrn:curriculum=2000", SHAPE).train(), []
-    lesson = make_lesson(
+    context = make_step_context(
         (INPUTS, torch.full((2, 6, 4, 3), 5.0 if measured else np.nan)), True, torch.device("cpu"), 0, step
     )
-    network.loss(replace(lesson, criterion=lambda forecast: forecasts.append(forecast) or 0))
+    network.loss(replace(context, criterion=lambda forecast: forecasts.append(forecast) or 0))
 
     assert torch.equal(forecasts[0][:, 0], network(INPUTS)[:, 0])
     assert torch.equal(forecasts[0], network(INPUTS)) != forced

@@ -1,6 +1,6 @@
 import torch
 
-from stationcast.models.networks import joint
+from stationcast.models.neural import joint
 from tests.models.networks.building import build
 from tests.synthetic import make_inputs, make_shape
 

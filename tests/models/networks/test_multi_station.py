@@ -11,10 +11,10 @@ from torch.distributions import Normal, kl_divergence
 from torch.nn import functional
 
 from stationcast.errors import StationcastError
-from stationcast.models.networks import cdpnet, histgnn
-from stationcast.models.networks.stella import Stella
+from stationcast.models.neural.backbones import cdpnet, histgnn
+from stationcast.models.neural.backbones.stella import Stella
+from stationcast.models.neural.training.step import make_step_context
 from stationcast.models.spec import Spec
-from stationcast.training.step import make_lesson
 from tests.models.networks.building import build, count_parameters, influence
 from tests.synthetic import make_inputs, make_shape
 
@@ -22,8 +22,8 @@ SHAPE = make_shape(stations=7, history=12, horizon=5)
 INPUTS = make_inputs(SHAPE)
 
 
-def lesson(epoch=0):
-    return make_lesson((INPUTS, torch.ones(2, 5, 7, 3)), True, torch.device("cpu"), epoch)
+def context(epoch=0):
+    return make_step_context((INPUTS, torch.ones(2, 5, 7, 3)), True, torch.device("cpu"), epoch)
 
 
 def test_stella_tells_identical_histories_apart_by_their_coordinates():
@@ -70,7 +70,7 @@ def test_easyst_works_harder_while_it_is_behind_its_teacher(teacher, weight):
     network.teacher = lambda _: torch.full((2, 5, 7, 3), teacher)
     divergence = kl_divergence(Normal(*network.latent(INPUTS)), Normal(0, 1)).mean()
     expected = weight * (network(INPUTS) - 1).square().mean() + 0.001 * divergence
-    torch.testing.assert_close(network.loss(lesson()), expected)
+    torch.testing.assert_close(network.loss(context()), expected)
 
 
 def test_easyst_shares_each_tucker_channel_out_among_the_stations():
@@ -105,7 +105,7 @@ def test_a_unit_flow_shifts_the_field_by_one_cell(channel, axis):
 @pytest.mark.parametrize("epoch", [0, 1])
 def test_cdpnet_trains_only_its_draft_in_the_first_epoch(epoch):
     network = build("cdpnet:residual=false", SHAPE).train()
-    network.loss(lesson(epoch)).backward()
+    network.loss(context(epoch)).backward()
     assert network.head.weight.grad.any()
     assert all((weight.grad is not None) == bool(epoch) for weight in network.evolution.parameters())
 
@@ -113,7 +113,7 @@ def test_cdpnet_trains_only_its_draft_in_the_first_epoch(epoch):
 def test_the_published_cdpnet_is_supervised_at_every_hour_but_the_first():
     network = build("cdpnet:residual=false", SHAPE)
     truth = torch.cat([INPUTS.history[:, 1:], torch.ones(2, 5, 7, 3)], dim=1)
-    torch.testing.assert_close(network.loss(lesson(1)), functional.mse_loss(network.evolve(INPUTS), truth))
+    torch.testing.assert_close(network.loss(context(1)), functional.mse_loss(network.evolve(INPUTS), truth))
 
 
 @pytest.mark.parametrize("graph", ["variable_graph", "station_graph"])

@@ -7,11 +7,11 @@ import pytest
 import torch
 from scipy.special import softmax
 
-from stationcast.models.layers.series import per_station
-from stationcast.models.networks import time_moe
+from stationcast.models.neural.backbones import time_moe
+from stationcast.models.neural.layers.series import per_station
+from stationcast.models.neural.training.step import make_step_context
 from stationcast.models.registry import model_class
 from stationcast.models.spec import Spec
-from stationcast.training.step import make_lesson
 from tests.models.networks.checkpoints import history, published_tensors, recorded, write_checkpoint
 from tests.synthetic import make_inputs, make_shape
 
@@ -113,11 +113,11 @@ def test_time_moe_pays_for_unbalanced_routing(monkeypatch):
     shape = make_shape(history=6, horizon=9)
     network = build("time-moe:pretrained=false", shape)
     torch.nn.init.zeros_(network.layers[0].feed_forward.router.weight)
-    lesson = make_lesson((make_inputs(shape), torch.randn(2, 9, 5, 3)), True, torch.device("cpu"))
-    with_balance = network.loss(lesson).item()
+    context = make_step_context((make_inputs(shape), torch.randn(2, 9, 5, 3)), True, torch.device("cpu"))
+    with_balance = network.loss(context).item()
     monkeypatch.setattr(time_moe, "BALANCE_WEIGHT", 0)
     # With even odds the imbalance is the number of experts chosen.
-    assert with_balance - network.loss(lesson).item() == pytest.approx(0.02 * 2, abs=1e-5)
+    assert with_balance - network.loss(context).item() == pytest.approx(0.02 * 2, abs=1e-5)
 
 
 def test_moirai_joins_variables_and_follows_a_change_of_units():
@@ -140,7 +140,7 @@ def test_moirai_learns_quantiles_beyond_its_reach():
     for _ in range(100):
         target = level[:, None, None] + torch.randn(8, 7, 16, 1)
         optimiser.zero_grad()
-        network.loss(make_lesson((inputs, target), True, torch.device("cpu"))).backward()
+        network.loss(make_step_context((inputs, target), True, torch.device("cpu"))).backward()
         optimiser.step()
     quantiles = network.quantiles(per_station(inputs.history), per_station(inputs.mask)).mean((0, 1))
     np.testing.assert_allclose((quantiles - level).detach()[[0, 4, 8]].T, [[-1.28, 0, 1.28]] * 7, atol=0.35)

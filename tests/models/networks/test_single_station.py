@@ -8,10 +8,10 @@ import pytest
 import torch
 
 from stationcast.errors import StationcastError
-from stationcast.models.layers.series import per_station
-from stationcast.models.networks.xpatch import exponential_trend
+from stationcast.models.neural.backbones.xpatch import exponential_trend
+from stationcast.models.neural.layers.series import per_station
+from stationcast.models.neural.training.step import make_step_context
 from stationcast.models.spec import Spec
-from stationcast.training.step import make_lesson
 from tests.models.networks.building import build, count_parameters, influence
 from tests.synthetic import make_inputs, make_shape
 
@@ -178,7 +178,7 @@ def test_duet_penalises_a_router_that_uses_one_expert():
 
 def test_duet_trains_its_router_and_its_metric_through_the_hard_choices():
     network = build("duet", SHAPE).train()
-    network.loss(make_lesson((INPUTS, torch.randn(2, 24, 3, 4)), True, torch.device("cpu"))).backward()
+    network.loss(make_step_context((INPUTS, torch.randn(2, 24, 3, 4)), True, torch.device("cpu"))).backward()
 
     for weight in (*network.router.parameters(), network.links.metric):
         assert 0 < weight.grad.norm() < torch.inf

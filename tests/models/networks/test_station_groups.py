@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from stationcast.models.layers import correlation
-from stationcast.models.layers.groups import Groups, station_points, station_tree
-from stationcast.models.networks.corrformer import split_trend
+from stationcast.models.neural.backbones.corrformer import split_trend
+from stationcast.models.neural.layers import correlation
+from stationcast.models.neural.layers.groups import Groups, station_points, station_tree
 from tests.models.networks.building import build, count_parameters, influence
 from tests.synthetic import make_inputs, make_shape
 

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from stationcast.errors import StationcastError
-from stationcast.models.layers.channel_first import GatedEncoder
-from stationcast.models.networks.tf_stnet import CellAttention, Dropout, TfStNet, TfStNetOptions
+from stationcast.models.neural.layers.channel_first import GatedEncoder
+from stationcast.models.neural.tf_stnet import CellAttention, Dropout, TfStNet, TfStNetOptions
 from tests.models.networks.building import build, count_parameters, influence
 from tests.models.networks.plain_tf_stnet import copy_weights, rearranged
 from tests.synthetic import make_inputs, make_shape

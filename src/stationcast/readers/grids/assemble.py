@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import xarray as xr
 
-from stationcast import scratch
+from stationcast._util import memmap
 from stationcast.readers.grids.cells import Cells
 from stationcast.readers.grids.derive import VARIABLES, our_variables
 from stationcast.readers.grids.fields import ENSEMBLE_MEAN
@@ -37,10 +37,10 @@ def assemble(entries: list[Entry], spool: Spool, stations: np.ndarray, spread: s
     use = Counter(entry.cells for group in by_slot.values() for entry in group)
     width = max((cells.index.shape[1] for cells in use), default=1)
     shape = (*map(len, axes), len(stations), width)
-    arrays: dict[str, np.ndarray] = defaultdict(lambda: scratch.full(shape, np.nan, np.float32))
+    arrays: dict[str, np.ndarray] = defaultdict(lambda: memmap.full(shape, np.nan, np.float32))
     has_values = np.zeros(len(stations), dtype=bool)
     conflicts = 0
-    for slot, group in scratch.each(by_slot.items()):
+    for slot, group in memmap.each(by_slot.items()):
         where = tuple(position[label] for position, label in zip(positions, slot, strict=True))
         for layer in _layers(group):
             cells = layer[0].cells

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stationcast.geography import chord_to_km, nearest_points, unit_vectors
+from stationcast._util.geography import chord_to_km, nearest_points, unit_vectors
 
 # A grid of one point does not say how large its cell is. This is a little more than ERA5's 0.25°.
 SINGLE_CELL_KM = 30.0

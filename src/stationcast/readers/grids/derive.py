@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from stationcast.variables import MAGNUS_A, MAGNUS_B, OBSERVED, humidity_from_dew_point, wind_from_components
+from stationcast.physics import MAGNUS_A, MAGNUS_B, humidity_from_dew_point, wind_from_components
+from stationcast.variables import OBSERVED
 
 VARIABLES = (*OBSERVED, "wind_speed_100m", "wind_gust", "cloud_cover")
 

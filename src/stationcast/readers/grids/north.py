@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stationcast.geography import unit_vectors
+from stationcast._util.geography import unit_vectors
 from stationcast.readers.grids.cells import Turn
 
 

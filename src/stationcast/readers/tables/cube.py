@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stationcast import scratch
+from stationcast._util import memmap
 from stationcast.errors import StationcastError
 from stationcast.readers.tables.forecasts import RUN, axes_of
 
@@ -28,7 +28,7 @@ def to_cube(rows: pd.DataFrame, matches: Mapping[str, str], stations: pd.Index, 
     names = [str(name) for name in rows if name not in (*axes, "station")]
 
     def wanted() -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
-        for part in scratch.parts(rows):
+        for part in memmap.parts(rows):
             station = positions[part["station"].cat.codes]
             yield part[station >= 0], station[station >= 0]
 
@@ -50,16 +50,16 @@ def to_cube(rows: pd.DataFrame, matches: Mapping[str, str], stations: pd.Index, 
             codes = (np.searchsorted(along[axis], part[axis].to_numpy()) for axis in axes)
             yield part, np.ravel_multi_index((station, *codes), shape)
 
-    cubes = {name: scratch.full((size,), np.nan, np.float32) for name in names}
-    marks = scratch.full((size,), 0, np.uint8)
+    cubes = {name: memmap.full((size,), np.nan, np.float32) for name in names}
+    marks = memmap.full((size,), 0, np.uint8)
     for part, place in placed():
         marks[place] = GIVEN
-        for name, cube in scratch.each(cubes.items()):
+        for name, cube in memmap.each(cubes.items()):
             known = ~np.isnan(values := part[name].to_numpy(np.float32))
             cube[place[known]] = values[known]
-    repeats = count - sum(map(np.count_nonzero, scratch.parts(marks)))
+    repeats = count - sum(map(np.count_nonzero, memmap.parts(marks)))
     for part, place in placed() if repeats else ():
-        for name, cube in scratch.each(cubes.items()):
+        for name, cube in memmap.each(cubes.items()):
             values = part[name].to_numpy(np.float32)
             differing = place[~np.isnan(values) & ~np.isclose(cube[place], values, rtol=1e-6, atol=1e-5)]
             cube[differing], marks[differing] = np.nan, CONTRADICTED
@@ -73,14 +73,14 @@ def to_cube(rows: pd.DataFrame, matches: Mapping[str, str], stations: pd.Index, 
 
 
 def _stations_last(flat: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    return scratch.by_blocks(np.ascontiguousarray, np.moveaxis(flat.reshape(shape), 0, -1))
+    return memmap.by_blocks(np.ascontiguousarray, np.moveaxis(flat.reshape(shape), 0, -1))
 
 
 def _on_repeats(
     marks: np.ndarray, along: dict[str, np.ndarray], stations: pd.Index, rows: int, repeats: int, label: str
 ) -> list[str]:
     """Notes on the rows that came more than once, or an error if too many of them disagree."""
-    conflicts, notes = sum(int((part == CONTRADICTED).sum()) for part in scratch.parts(marks)), []
+    conflicts, notes = sum(int((part == CONTRADICTED).sum()) for part in memmap.parts(marks)), []
     if conflicts:
         *at, station = np.unravel_index(marks.argmax(), marks.shape)
         example = ", ".join(f"{axis} {pd.Index(along[axis])[i]}" for axis, i in zip(along, at, strict=True))

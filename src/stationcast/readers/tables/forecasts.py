@@ -6,6 +6,13 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
+from stationcast.physics import (
+    MAGNUS_A,
+    MAGNUS_B,
+    humidity_from_dew_point,
+    wind_components,
+    wind_from_components,
+)
 from stationcast.readers.tables.headers import NWP_PREFIX, Column
 from stationcast.readers.tables.numbers import is_numeric
 from stationcast.readers.tables.reports import has_weather, note_columns, station_column
@@ -13,14 +20,7 @@ from stationcast.readers.tables.stations import read_ids
 from stationcast.readers.tables.table import Table, distinct, is_missing, where_text
 from stationcast.readers.tables.times import has_times, read_reference_times, read_times
 from stationcast.readers.tables.values import read_predictor, read_variable, read_weather
-from stationcast.variables import (
-    MAGNUS_A,
-    MAGNUS_B,
-    OBSERVED,
-    humidity_from_dew_point,
-    wind_components,
-    wind_from_components,
-)
+from stationcast.variables import OBSERVED
 
 RUN, LEAD = "forecast_reference_time", "lead_hours"
 MAX_LEAD_HOURS = 24 * 366

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stationcast import scratch
+from stationcast._util import memmap
 from stationcast.readers.tables.table import Table
 
 PART_BYTES = 100_000_000  # of text
@@ -51,15 +51,15 @@ class Division:
                 parts = (np.array([*numbers, 0]) % count)[ids.indices.fill_null(-1).to_numpy()]
                 batch = batch.append_column("", pa.array(first + np.arange(len(batch))))
                 first += len(batch)
-                with scratch.reporting_failure():
+                with memmap.reporting_failure():
                     for part in np.unique(parts).tolist():
                         if part not in writers:
-                            self._files[part] = scratch.file_for(self)
+                            self._files[part] = memmap.file_for(self)
                             writers[part] = stack.enter_context(
                                 pa.ipc.new_stream(self._files[part], batch.schema)
                             )
                         writers[part].write_batch(batch.take(np.flatnonzero(parts == part)))
-            with scratch.reporting_failure():
+            with memmap.reporting_failure():
                 stack.close()
                 for file in self._files.values():
                     file.flush()

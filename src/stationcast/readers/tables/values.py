@@ -4,11 +4,12 @@ import re
 
 import numpy as np
 
+from stationcast.physics import wind_from_components
 from stationcast.readers.tables.headers import NWP_PREFIX, Column
 from stationcast.readers.tables.numbers import read_numbers
 from stationcast.readers.tables.table import Table
 from stationcast.readers.units import QUANTITIES, Conversion, find_conversion, to_our_units, usual_units
-from stationcast.variables import LIMITS, wind_from_components
+from stationcast.variables import LIMITS
 
 _NEVER_VALUES = (
     -999,

@@ -3,16 +3,16 @@
 import pandas as pd
 
 from stationcast.report import plots
-from stationcast.report.lineup import Lineup
 from stationcast.report.parts import Chart, Json, Panel, Section, View, Views
+from stationcast.report.styles import ModelStyles
 from stationcast.report.wording import SCORES, score_title, words
 
 CHOICES = ("mae", "rmse", "bias", "pcc", "crps")
 MOST_MARKERS = 12
 
 
-def section(lineup: Lineup) -> Section:
-    results = lineup.results
+def section(styles: ModelStyles) -> Section:
+    results = styles.results
     step = next(
         hours
         for hours in (1, 3, 6, 12, 24, 48, 168)
@@ -23,7 +23,7 @@ def section(lineup: Lineup) -> Section:
     month = {"type": "category", "nticks": 6, "tickangle": 0}
     months = results.by_month.assign(month=pd.to_datetime(results.by_month["month"]).dt.strftime("%b<br>%Y"))
     charts = [
-        _chart(lineup, table, key, title, axis)
+        _chart(styles, table, key, title, axis)
         for table, key, title, axis in (
             (results.by_lead, "lead_hours", "By lead", lead),
             (results.by_hour, "hour", "By hour of day", hour),
@@ -34,10 +34,10 @@ def section(lineup: Lineup) -> Section:
     return Section("errors", "Errors", charts, "How the error grows with the lead, and when it is largest.")
 
 
-def _chart(lineup: Lineup, table: pd.DataFrame, key: str, title: str, axis: Json) -> Chart:
+def _chart(styles: ModelStyles, table: pd.DataFrame, key: str, title: str, axis: Json) -> Chart:
     table = table[table[key].isin(table.loc[table["count"] > 0, key])]
     style = {"mode": "lines+markers"} if table[key].nunique() <= MOST_MARKERS else {}
-    variables = {name: table[table["variable"] == name] for name in lineup.variables}
+    variables = {name: table[table["variable"] == name] for name in styles.variables}
 
     def panel(name: str, score: str) -> Panel:
         scale = plots.axis(score_title(score, name), rangemode="normal" if score == "pcc" else "tozero")
@@ -47,7 +47,7 @@ def _chart(lineup: Lineup, table: pd.DataFrame, key: str, title: str, axis: Json
             "margin": {"r": 24},
             "yaxis": scale | {"zeroline": score == "bias"},
         }
-        return Panel(words(name), lineup.lines(variables[name], key, score, **style), layout)
+        return Panel(words(name), styles.lines(variables[name], key, score, **style), layout)
 
     views: Views = {}
     for score in filter(table.__contains__, CHOICES):
@@ -58,7 +58,7 @@ def _chart(lineup: Lineup, table: pd.DataFrame, key: str, title: str, axis: Json
         title,
         views,
         ["Score"],
-        legend=lineup.legend(table),
-        muted=lineup.muted(table),
+        legend=styles.legend(table),
+        muted=styles.muted(table),
         columns=plots.columns_for(len(variables)),
     )

@@ -1,8 +1,8 @@
 """What it is worth to couple stations and variables: the paradigms' means and the adapter's gains."""
 
 from stationcast.report import plots
-from stationcast.report.lineup import Lineup
 from stationcast.report.parts import Block, Chart, Section, View
+from stationcast.report.styles import ModelStyles
 from stationcast.report.tables import Column, Table, decimals_for, percent
 from stationcast.report.wording import SCORES
 
@@ -13,25 +13,25 @@ PARADIGMS = (
 ADAPTER = "The adapter adds to a fitted model the links between stations and variables that it lacks."
 
 
-def section(lineup: Lineup) -> Section:
+def section(styles: ModelStyles) -> Section:
     blocks: list[Block] = []
-    if len(lineup.results.paradigms):
-        blocks += _paradigms(lineup)
-    if len(lineup.results.adapter_gains):
-        blocks += _adapter(lineup)
-    if len(lineup.results.paradigms):
+    if len(styles.results.paradigms):
+        blocks += _paradigms(styles)
+    if len(styles.results.adapter_gains):
+        blocks += _adapter(styles)
+    if len(styles.results.paradigms):
         return Section("coupling", "Paradigms", blocks, f"{PARADIGMS} {ADAPTER}")
     return Section("coupling", "Adapter", blocks, ADAPTER)
 
 
-def _paradigms(lineup: Lineup) -> list[Block]:
-    table = lineup.results.paradigms
-    means = table[lineup.results.verdict.headline]
+def _paradigms(styles: ModelStyles) -> list[Block]:
+    table = styles.results.paradigms
+    means = table[styles.results.verdict.headline]
     panel = plots.bars(
         table["paradigm"] + table["adapter"].map({True: " + adapter", False: ""}),
         means,
         [plots.BLUE if adapted else plots.FAINT for adapted in table["adapter"]],
-        f"{lineup.headline}, lower is better",
+        f"{styles.headline}, lower is better",
         decimals=decimals_for(means),
     )
     columns = [
@@ -46,13 +46,13 @@ def _paradigms(lineup: Lineup) -> list[Block]:
     ]
 
 
-def _adapter(lineup: Lineup) -> list[Block]:
-    table = lineup.results.adapter_gains.sort_values("gain", ascending=False)
+def _adapter(styles: ModelStyles) -> list[Block]:
+    table = styles.results.adapter_gains.sort_values("gain", ascending=False)
     panel = plots.bars(
         table["model"],
         table["gain"],
         [plots.BLUE if gain >= 0 else plots.ORANGE for gain in table["gain"]],
-        f"Fall in {lineup.headline}",
+        f"Fall in {styles.headline}",
         (table["low"], table["high"]),
         mark=0,
         decimals=decimals_for(table["gain"]),
@@ -60,7 +60,7 @@ def _adapter(lineup: Lineup) -> list[Block]:
     columns = [
         Column("model", "Model"),
         Column("paradigm", "Paradigm"),
-        Column("without", f"{lineup.headline} without"),
+        Column("without", f"{styles.headline} without"),
         Column("with", "With"),
         Column("gain", "Gain", interval=("low", "high")),
         Column("gain_percent", "In percent", percent),

@@ -1,9 +1,9 @@
 """Whether the forecast quantiles mean what they say."""
 
 from stationcast.report import plots
-from stationcast.report.lineup import Lineup
 from stationcast.report.parts import Block, Chart, Panel, Section, View, Views
 from stationcast.report.sections.ranking import BY_VARIABLE, MODEL, estimate, estimates
+from stationcast.report.styles import ModelStyles
 from stationcast.report.tables import Column, Table, share
 from stationcast.report.wording import words
 from stationcast.verification.results import ALL
@@ -15,11 +15,11 @@ DIAGONAL = {"type": "line", "x0": 0, "y0": 0, "x1": 1, "y1": 1, "layer": "below"
 }
 
 
-def section(lineup: Lineup) -> Section:
-    reliability = lineup.results.reliability
+def section(styles: ModelStyles) -> Section:
+    reliability = styles.results.reliability
     if not len(reliability):
         return Section("intervals", "Intervals", [])
-    table = estimates(lineup, ["coverage", "width", "crps", "pinball"])
+    table = estimates(styles, ["coverage", "width", "crps", "pinball"])
     levels = reliability.groupby("model")["level"]
     nominal = levels.max() - levels.min()
     table = table[table["variable"] != ALL]
@@ -40,13 +40,13 @@ def section(lineup: Lineup) -> Section:
     )
     blocks: list[Block] = [
         Table("coverage", "Interval coverage", table, columns, caption, None if at_once else BY_VARIABLE),
-        _reliability(lineup),
+        _reliability(styles),
     ]
     return Section("intervals", "Intervals", blocks, "Can the stated uncertainty be taken at its word?")
 
 
-def _reliability(lineup: Lineup) -> Chart:
-    table = lineup.results.reliability
+def _reliability(styles: ModelStyles) -> Chart:
+    table = styles.results.reliability
     scale = {"range": [0, 1], "tickformat": ".0%", "hoverformat": ".1%", "dtick": 0.25, "showgrid": True}
     layout = {
         "xaxis": plots.axis("Quantile", **scale),
@@ -58,7 +58,7 @@ def _reliability(lineup: Lineup) -> Chart:
         (CASES[cases],): View(
             [
                 Panel(
-                    words(name), lineup.lines(rows, "level", "observed_share", mode="lines+markers"), layout
+                    words(name), styles.lines(rows, "level", "observed_share", mode="lines+markers"), layout
                 )
                 for name, rows in of_cases.groupby("variable", sort=False)
             ]
@@ -72,7 +72,7 @@ def _reliability(lineup: Lineup) -> Chart:
         ["Cases"],
         "Reliable quantiles lie on the diagonal; above it they are too high. Hours picked for high wind "
         "fall below it even for a sound wind forecast.",
-        lineup.legend(table),
-        lineup.muted(table),
+        styles.legend(table),
+        styles.muted(table),
         plots.columns_for(table["variable"].nunique()),
     )

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from stationcast.report import plots
-from stationcast.report.lineup import Lineup
 from stationcast.report.parts import Block, Chart, Section, View, Views
+from stationcast.report.styles import ModelStyles
 from stationcast.report.tables import Column, Table, decimals_for, fixed, p_value, percent
 from stationcast.report.wording import SCORES, plural, score_title, with_unit, words
 from stationcast.verification.results import ALL, CONFIDENCE
@@ -20,49 +20,49 @@ MEANINGS = {
 POINT_SCORES = [score for score in SCORES if score != "crps"]
 
 
-def section(lineup: Lineup) -> Section:
-    results = lineup.results
-    blocks: list[Block] = [_chart(lineup), _ranking(lineup), _scores(lineup)]
+def section(styles: ModelStyles) -> Section:
+    results = styles.results
+    blocks: list[Block] = [_chart(styles), _ranking(styles), _scores(styles)]
     if len(results.gains):
-        blocks.append(_gains(lineup))
+        blocks.append(_gains(styles))
     if len(results.paired_tests):
-        blocks.append(_paired_tests(lineup))
+        blocks.append(_paired_tests(styles))
     meaning = f"Every method is scored on the same measured values. {MEANINGS[results.verdict.headline]}"
     return Section("ranking", "Ranking", blocks, meaning)
 
 
-def estimates(lineup: Lineup, scores: list[str]) -> pd.DataFrame:
+def estimates(styles: ModelStyles, scores: list[str]) -> pd.DataFrame:
     """A row per model and variable, with `SCORE, SCORE_sd, SCORE_low, SCORE_high`."""
-    wide = lineup.results.intervals.set_index(["model", "variable", "score"]).unstack("score")
+    wide = styles.results.intervals.set_index(["model", "variable", "score"]).unstack("score")
     columns = {
         score if part == "mean" else f"{score}_{part}": wide[part, score]
         for score in scores
         for part in ("mean", "sd", "low", "high")
         if (part, score) in wide
     }
-    return lineup.overall_first(pd.DataFrame(columns, index=wide.index).dropna(how="all").reset_index())
+    return styles.overall_first(pd.DataFrame(columns, index=wide.index).dropna(how="all").reset_index())
 
 
 def estimate(key: str, header: str) -> Column:
     return Column(key, header, sd=f"{key}_sd", interval=(f"{key}_low", f"{key}_high"))
 
 
-def uncertainty(lineup: Lineup, shown_as: str = "Small figures") -> str:
-    verdict, seeds = lineup.results.verdict, len(lineup.results.provenance.seeds)
+def uncertainty(styles: ModelStyles, shown_as: str = "Small figures") -> str:
+    verdict, seeds = styles.results.verdict, len(styles.results.provenance.seeds)
     text = (
         f"{shown_as} are 95 % intervals from a bootstrap of {verdict.days} days "
         f"in blocks of {verdict.block_days}."
-        if lineup.results.intervals["low"].notna().any()
+        if styles.results.intervals["low"].notna().any()
         else f"With {plural(verdict.days, 'day')} scored there are no confidence intervals."
     )
     return text + f" Scores are means over {seeds} seeds; any ± is their standard deviation." * (seeds > 1)
 
 
-def _chart(lineup: Lineup) -> Chart:
-    intervals = lineup.results.intervals
+def _chart(styles: ModelStyles) -> Chart:
+    intervals = styles.results.intervals
     views: Views = {}
-    for variable in (ALL, *lineup.variables):
-        score = lineup.loss(variable)
+    for variable in (ALL, *styles.variables):
+        score = styles.loss(variable)
         rows = intervals[(intervals["variable"] == variable) & (intervals["score"] == score)].sort_values(
             "mean"
         )
@@ -70,41 +70,41 @@ def _chart(lineup: Lineup) -> Chart:
             panel = plots.bars(
                 rows["model"],
                 rows["mean"],
-                lineup.colours(rows["model"]),
+                styles.colours(rows["model"]),
                 f"{score_title(score, variable)}, lower is better",
                 (rows["low"], rows["high"]),
-                rows.set_index("model")["mean"].get(lineup.results.verdict.reference),
+                rows.set_index("model")["mean"].get(styles.results.verdict.reference),
                 decimals_for(rows["mean"].head(1)),
             )
             views[words(variable),] = View([panel])
-    caption = f"The dotted line is {lineup.reference}. {uncertainty(lineup, 'Whiskers')}"
+    caption = f"The dotted line is {styles.reference}. {uncertainty(styles, 'Whiskers')}"
     return Chart("ranking", "Error in the test period", views, ["Variable"], caption)
 
 
-def _ranking(lineup: Lineup) -> Table:
-    ranking = lineup.results.ranking
+def _ranking(styles: ModelStyles) -> Table:
+    ranking = styles.results.ranking
     show = fixed(decimals_for(ranking["mean"].head(1)))
     ranking = ranking.copy()
     ranking.loc[ranking["rank"] == 1, ["behind_best", "behind_best_low", "behind_best_high"]] = float("nan")
     columns = [
         Column("rank", "#"),
         MODEL,
-        Column("mean", lineup.headline, show, "sd", ("low", "high")),
-        Column("gain_percent", f"Gain over {lineup.reference}", percent),
+        Column("mean", styles.headline, show, "sd", ("low", "high")),
+        Column("gain_percent", f"Gain over {styles.reference}", percent),
         Column("behind_best", "Behind the first", show, interval=("behind_best_low", "behind_best_high")),
         *(
             Column(f"mae_{name}", f"MAE, {with_unit(name)[0].lower()}{with_unit(name)[1:]}")
-            for name in lineup.variables
+            for name in styles.variables
         ),
     ]
     caption = (
-        f"{uncertainty(lineup)} A method whose distance behind the first may be zero is not clearly worse."
+        f"{uncertainty(styles)} A method whose distance behind the first may be zero is not clearly worse."
     )
-    return Table("ranking", "Standings", ranking, columns, caption, marked=lineup.best)
+    return Table("ranking", "Standings", ranking, columns, caption, marked=styles.best)
 
 
-def _scores(lineup: Lineup) -> Table:
-    table = estimates(lineup, POINT_SCORES)
+def _scores(styles: ModelStyles) -> Table:
+    table = estimates(styles, POINT_SCORES)
     # Most scores exist only for a single variable, so one of those is shown first.
     table = table.sort_values("variable", key=lambda names: names == ALL, kind="stable")
     return Table(
@@ -115,13 +115,13 @@ def _scores(lineup: Lineup) -> Table:
         "MAE, RMSE and bias (forecast less observation) are in the variable's unit. PCC is the Pearson "
         "correlation. Standardised scores divide the errors by the variable's standard deviation.",
         BY_VARIABLE,
-        lineup.best,
-        folded=len(lineup.models) > len(lineup.keys),
+        styles.best,
+        folded=len(styles.models) > len(styles.keys),
     )
 
 
-def _gains(lineup: Lineup) -> Table:
-    table = lineup.overall_first(lineup.results.gains.dropna(subset="gain"))
+def _gains(styles: ModelStyles) -> Table:
+    table = styles.overall_first(styles.results.gains.dropna(subset="gain"))
     certain = (table["p_holm"] < 1 - CONFIDENCE).where(table["p_holm"].notna())
     columns = [
         MODEL,
@@ -133,18 +133,18 @@ def _gains(lineup: Lineup) -> Table:
     ]
     return Table(
         "gains_tested",
-        f"Is the gain over {lineup.reference} more than noise?",
+        f"Is the gain over {styles.reference} more than noise?",
         table.assign(more_than_noise=certain.astype(object)),
         columns,
-        f"The gain is in MAE or, for all variables, in {lineup.headline}; a negative one is a loss. Holm's "
+        f"The gain is in MAE or, for all variables, in {styles.headline}; a negative one is a loss. Holm's "
         "correction allows for the number of methods tried.",
         BY_VARIABLE,
-        lineup.best,
+        styles.best,
         folded=True,
     )
 
 
-def _paired_tests(lineup: Lineup) -> Table:
+def _paired_tests(styles: ModelStyles) -> Table:
     columns = [
         MODEL,
         Column("against", "Against"),
@@ -157,9 +157,9 @@ def _paired_tests(lineup: Lineup) -> Table:
     return Table(
         "paired_tests",
         "Paired tests over seeds",
-        lineup.overall_first(lineup.results.paired_tests),
+        styles.overall_first(styles.results.paired_tests),
         columns,
-        f"Paired t-tests of the MAE or, for all variables, of the {lineup.headline}. They ask whether a "
+        f"Paired t-tests of the MAE or, for all variables, of the {styles.headline}. They ask whether a "
         "difference would survive other seeds, not other weather.",
         BY_VARIABLE,
         folded=True,

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from stationcast.report import plots
-from stationcast.report.lineup import Lineup
 from stationcast.report.parts import Chart, Json, Panel, Section, View, Views
+from stationcast.report.styles import ModelStyles
 from stationcast.report.tables import Column, Table, percent, whole
 from stationcast.report.wording import plural, words
 from stationcast.verification.results import ALL
@@ -16,29 +16,29 @@ MOST_MAPPED_VALUES = 150_000
 SCALE = ((0, "#a5360a"), (0.25, "#eb9a62"), (0.5, "#f4f4f2"), (0.75, "#6eaee0"), (1, "#084f94"))
 
 
-def section(lineup: Lineup, names: pd.Series) -> Section:
+def section(styles: ModelStyles, names: pd.Series) -> Section:
     """`names` are the stations', by id."""
-    table, challenger = lineup.results.by_station, lineup.results.verdict.challenger
-    models = [model for model in lineup.keys if model != lineup.results.verdict.reference]
+    table, challenger = styles.results.by_station, styles.results.verdict.challenger
+    models = [model for model in styles.keys if model != styles.results.verdict.reference]
     table = table[table["model"].isin(models)]
     if not len(table):
         return Section("stations", "Stations", [])
     table = table.assign(name=table["station"].map(names))
     own = table[table["model"] == challenger]
     if table[["latitude", "longitude"]].isna().any(axis=1).all():
-        summary = _worse(lineup, challenger, own[own["variable"] == ALL])
+        summary = _worse(styles, challenger, own[own["variable"] == ALL])
         return Section(
-            "stations", "Stations", [_table(lineup, own)], f"{summary} A map needs their coordinates."
+            "stations", "Stations", [_table(styles, own)], f"{summary} A map needs their coordinates."
         )
     mapped = models[: max(1, MOST_MAPPED_VALUES // len(own))]
-    return Section("stations", "Stations", [_map(lineup, table, mapped), _table(lineup, own)])
+    return Section("stations", "Stations", [_map(styles, table, mapped), _table(styles, own)])
 
 
-def _worse(lineup: Lineup, model: str, rows: pd.DataFrame) -> str:
+def _worse(styles: ModelStyles, model: str, rows: pd.DataFrame) -> str:
     scored = plural(rows["gain"].count(), "station")
     worse = rows[rows["gain"] < 0].sort_values("gain_percent")
     if not len(worse):
-        return f"Of {scored} scored, none is worse off with {model} than with {lineup.reference}."
+        return f"Of {scored} scored, none is worse off with {model} than with {styles.reference}."
     named = [
         station if np.isnan(gain) else f"{station} ({percent(gain)})"
         for station, gain in worse[["station", "gain_percent"]].head(MOST_NAMED).itertuples(index=False)
@@ -46,20 +46,20 @@ def _worse(lineup: Lineup, model: str, rows: pd.DataFrame) -> str:
     more = f" and {len(worse) - MOST_NAMED:,} more" if len(worse) > MOST_NAMED else ""
     count = f"{len(worse):,} {'is' if len(worse) == 1 else 'are'}"
     listed = ", ".join(named) + more
-    return f"Of {scored} scored, {count} worse off with {model} than with {lineup.reference}: {listed}."
+    return f"Of {scored} scored, {count} worse off with {model} than with {styles.reference}: {listed}."
 
 
-def _map(lineup: Lineup, table: pd.DataFrame, models: list[str]) -> Chart:
+def _map(styles: ModelStyles, table: pd.DataFrame, models: list[str]) -> Chart:
     groups = table.groupby(["model", "variable"])
     views: Views = {}
     for model in models:
-        for variable in (ALL, *lineup.variables):
+        for variable in (ALL, *styles.variables):
             rows = groups.get_group((model, variable))
-            views[model, words(variable)] = View([_panel(rows)], _worse(lineup, model, rows))
+            views[model, words(variable)] = View([_panel(rows)], _worse(styles, model, rows))
     unplaced = table.loc[table[["latitude", "longitude"]].isna().any(axis=1), "station"].nunique()
     caption = (
-        f"The share by which the MAE or, for all variables, the {lineup.headline} is below that of "
-        f"{lineup.reference}. Triangles got worse, and crosses have no score. Drag to zoom."
+        f"The share by which the MAE or, for all variables, the {styles.headline} is below that of "
+        f"{styles.reference}. Triangles got worse, and crosses have no score. Drag to zoom."
     ) + f" Not shown, for want of coordinates: {plural(unplaced, 'station')}." * bool(unplaced)
     return Chart("map", "Gain at each station", views, ["Model", "Variable"], caption)
 
@@ -138,7 +138,7 @@ def unwrapped(longitude: np.ndarray) -> np.ndarray:
     return eastward if np.ptp(eastward) < 0.6 * np.ptp(usual) - 1e-6 else usual
 
 
-def _table(lineup: Lineup, rows: pd.DataFrame) -> Table:
+def _table(styles: ModelStyles, rows: pd.DataFrame) -> Table:
     gains = rows.pivot(index="station", columns="variable", values="gain_percent").add_prefix("gain_percent_")
     table = rows.loc[rows["variable"] == ALL, ["station", "name", "elevation", "count"]].join(
         gains, on="station"
@@ -146,13 +146,13 @@ def _table(lineup: Lineup, rows: pd.DataFrame) -> Table:
     columns = [
         Column("station", "Station"),
         Column("name", "Name"),
-        *(Column(f"gain_percent_{name}", words(name), percent) for name in (ALL, *lineup.variables)),
+        *(Column(f"gain_percent_{name}", words(name), percent) for name in (ALL, *styles.variables)),
         Column("elevation", "Elevation (m)", whole),
         Column("count", "Values scored"),
     ]
     return Table(
         "station_gains",
-        f"Gain of {lineup.results.verdict.challenger} over {lineup.reference}, the smallest first",
+        f"Gain of {styles.results.verdict.challenger} over {styles.reference}, the smallest first",
         table.sort_values(f"gain_percent_{ALL}"),
         columns,
     )

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pandas as pd
 
 from stationcast.report import plots
-from stationcast.report.lineup import Lineup
 from stationcast.report.parts import Block, Chart, Key, Panel, Section, View, Views
 from stationcast.report.sections.ranking import estimate, uncertainty
+from stationcast.report.styles import ModelStyles
 from stationcast.report.tables import Column, Table, fixed, whole
 from stationcast.report.wording import words
 from stationcast.verification.results import ALL
@@ -22,16 +22,16 @@ QUESTIONS = {
 }
 SWEPT = {"cells": "NWP cells", "width": "Width", "history": "History (hours)", "neighbours": "Neighbours"}
 VALIDATION, TEST = Key("Validation", plots.ORANGE), Key("Test", plots.BLUE)
-CHOSEN = Key("Chosen on validation", plots.INK, "dot")
+CHOSEN = Key("Selection on validation", plots.INK, "dot")
 
 
-def section(lineup: Lineup) -> Section:
-    table = lineup.results.study
+def section(styles: ModelStyles) -> Section:
+    table = styles.results.study
     if not len(table):
         return Section("study", "Study", [])
     blocks: list[Block] = [
-        _sweep(lineup) if table["value"].notna().all() else _variants(lineup),
-        _table(lineup),
+        _sweep(styles) if table["value"].notna().all() else _variants(styles),
+        _table(styles),
     ]
     introduction = (
         "The choice among the variants rests on the validation period alone; the test then judges it."
@@ -39,8 +39,8 @@ def section(lineup: Lineup) -> Section:
     return Section("study", "Study", blocks, introduction)
 
 
-def _sweep(lineup: Lineup) -> Chart:
-    kind = lineup.results.provenance.study or ""
+def _sweep(styles: ModelStyles) -> Chart:
+    kind = styles.results.provenance.study or ""
 
     def panel(base: str, rows: pd.DataFrame) -> Panel:
         values, chosen = plots.numbers(rows["value"]), rows[rows["chosen"]]
@@ -53,21 +53,21 @@ def _sweep(lineup: Lineup) -> Chart:
         ]
         scale = "log" if kind == "width" else "linear"
         swept = plots.axis(SWEPT.get(kind, words(kind)), tickvals=values, type=scale)
-        return Panel(base, traces, {"height": 300, "xaxis": swept, "yaxis": plots.axis(lineup.headline)})
+        return Panel(base, traces, {"height": 300, "xaxis": swept, "yaxis": plots.axis(styles.headline)})
 
-    panels = [panel(base, rows) for base, rows in lineup.results.study.groupby("base", sort=False)]
+    panels = [panel(base, rows) for base, rows in styles.results.study.groupby("base", sort=False)]
     return Chart(
         "study",
-        f"{lineup.headline} of each variant",
+        f"{styles.headline} of each variant",
         {(): View(panels)},
-        caption=uncertainty(lineup, "Whiskers"),
+        caption=uncertainty(styles, "Whiskers"),
         legend=[VALIDATION, TEST, CHOSEN],
         columns=plots.columns_for(len(panels)),
     )
 
 
-def _variants(lineup: Lineup) -> Chart:
-    bases = lineup.results.study.groupby("base", sort=False)
+def _variants(styles: ModelStyles) -> Chart:
+    bases = styles.results.study.groupby("base", sort=False)
 
     def panel(base: str, rows: pd.DataFrame, variable: str) -> Panel:
         bars = plots.bars(
@@ -82,20 +82,20 @@ def _variants(lineup: Lineup) -> Chart:
 
     views: Views = {
         (words(variable),): View([panel(base, rows, variable) for base, rows in bases])
-        for variable in (ALL, *lineup.variables)
+        for variable in (ALL, *styles.variables)
     }
-    caption = f"Above 1 is worse. Blue was chosen on validation. {uncertainty(lineup, 'Whiskers')}"
+    caption = f"Above 1 is worse. Blue was chosen on validation. {uncertainty(styles, 'Whiskers')}"
     return Chart(
         "study", "Test error of each variant", views, ["Variable"], caption, columns=min(len(bases), 2)
     )
 
 
-def _table(lineup: Lineup) -> Table:
-    table = lineup.results.study
+def _table(styles: ModelStyles) -> Table:
+    table = styles.results.study
     columns = [
         Column("variant", "Variant"),
-        estimate("validation", f"Validation {lineup.headline}"),
-        estimate("test", f"Test {lineup.headline}"),
+        estimate("validation", f"Validation {styles.headline}"),
+        estimate("test", f"Test {styles.headline}"),
         replace(estimate("relative_mae", "Relative MAE"), show=fixed(3)),
         Column("parameters", "Parameters", whole),
         Column("fit_seconds", "Fitting (s)", fixed(1)),
@@ -104,7 +104,7 @@ def _table(lineup: Lineup) -> Table:
     ]
     caption = (
         "The marked row was chosen on validation. Relative MAE is against the first row, averaged over the "
-        f"variables. {uncertainty(lineup)}"
+        f"variables. {uncertainty(styles)}"
     )
     chosen = table.loc[table["chosen"], "model"].tolist()
     return Table("study", "Variants", table, columns, caption, Column("base", "Model"), chosen)

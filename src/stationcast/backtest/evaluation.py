@@ -1,0 +1,94 @@
+"""Entries run through a backtest, and what came of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from stationcast.backtest.plan import Backtest, Entry
+from stationcast.backtest.runner import Run, Runner, ScoringPass
+from stationcast.models.registry import model_class
+from stationcast.verification.cases import Scope
+from stationcast.verification.comparison import Comparison, Method
+
+UNOBSERVED = " (no observations)"
+TIMINGS = (
+    "model",
+    "seed",
+    "parameters",
+    "fit_seconds",
+    "predict_seconds",
+    "train_seconds_per_batch",
+    "adapter_seconds",
+    "epoch_seconds",
+    "peak_memory_mb",
+    "summary",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    runner: Runner
+    entries: Sequence[Entry]
+    reference: Entry
+    tests: Sequence[ScoringPass]  # with the scored stations' observations, then any without
+    validation: ScoringPass | None
+
+    @classmethod
+    def run(
+        cls,
+        backtest: Backtest,
+        entries: Sequence[Entry],
+        folder: Path | None,
+        validation: Scope | None = None,
+    ) -> Self:
+        settings, runner = backtest.settings, Runner(backtest, folder)
+        tests = [ScoringPass(backtest.test, keep_forecasts=settings.given.get("keep_forecasts", False))]
+        if len(backtest.held_out):
+            tests.append(replace(tests[0], observed=False))
+        validating = [ScoringPass(validation)] if validation else []
+        reference = settings.reference
+        # The reference goes first: it is quick, and whatever is wrong with the data shows there.
+        if asked := [entry for entry in entries if entry.label.lower() == reference.label]:
+            runner.run(asked, tests + validating, settings.seeds)
+        else:
+            runner.run([reference], tests[:1] + validating, settings.seeds[:1])
+        runner.run([entry for entry in entries if entry not in asked], tests + validating, settings.seeds)
+        return cls(runner, entries, next(iter(asked), reference), tests, next(iter(validating), None))
+
+    def comparison(self, trials: Sequence[ScoringPass]) -> Comparison:
+        methods = {(entry, trial): self._method(entry, trial) for entry in self.entries for trial in trials}
+        reference = methods.get((self.reference, trials[0])) or self._method(self.reference, trials[0])
+        return Comparison(
+            trials[0].scope, [*methods.values()], reference, self.runner.backtest.settings.headline
+        )
+
+    def timings(self) -> pd.DataFrame:
+        rows = [{"model": label, "seed": seed} | run.costs for label, seed, run in self._test_runs()]
+        return pd.DataFrame(rows).reindex(columns=TIMINGS)
+
+    def forecast_files(self) -> dict[str, Path]:
+        return {label: run.forecasts for label, _, run in self._test_runs() if run.forecasts}
+
+    def _test_runs(self) -> Iterator[tuple[str, int, Run]]:
+        for entry in self.entries:
+            for trial in self.tests:
+                for seed, run in self.runner.runs[entry, trial].items():
+                    yield _label(entry, trial), seed, run
+
+    def _method(self, entry: Entry, trial: ScoringPass) -> Method:
+        model = model_class(entry.spec.name)
+        return Method(
+            _label(entry, trial),
+            {seed: run.tally for seed, run in self.runner.runs[entry, trial].items()},
+            model.paradigm,
+            is_network=hasattr(model, "network_class"),
+            base=_label(entry.base, trial) if entry.spec.adapter else None,
+            observed=trial.observed,
+        )
+
+
+def _label(entry: Entry, trial: ScoringPass) -> str:
+    return entry.label + ("" if trial.observed else UNOBSERVED)

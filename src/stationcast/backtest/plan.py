@@ -1,0 +1,210 @@
+"""The plan of a backtest: which forecasts are scored, and what each model may learn from."""
+
+import os
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import xarray as xr
+
+from stationcast._util import memmap
+from stationcast._util.arguments import parse_levels, parse_seconds, whole_numbers
+from stationcast._util.clock import describe
+from stationcast.backtest.options import BacktestOptions, choose_stations
+from stationcast.backtest.protocols import Protocol, find_protocol
+from stationcast.dataset.store import open_dataset
+from stationcast.errors import StationcastError
+from stationcast.models.forecaster import DEFAULT_LEVELS
+from stationcast.models.spec import Spec
+from stationcast.replay.replay import ALWAYS, Replay, Task
+from stationcast.replay.splits import Split, check_horizon, issue_times
+from stationcast.replay.training import Training
+from stationcast.verification.cases import Scope, TrainingStatistics
+
+LONGEST_WITHHELD = 24
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One contestant."""
+
+    spec: Spec
+    history: int | None = None  # if not the backtest's
+
+    @property
+    def label(self) -> str:
+        return self.spec.text + (f" (history {self.history} h)" if self.history else "")
+
+    @property
+    def base(self) -> Self:
+        return replace(self, spec=self.spec.base)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options, checked before any data is loaded."""
+
+    protocol: Protocol
+    task: Task
+    stations: int
+    seeds: tuple[int, ...]
+    levels: tuple[float, ...]
+    seconds: float | None
+    every: int
+    withheld: int
+    given: BacktestOptions
+
+    @classmethod
+    def of(cls, dataset: xr.Dataset, given: BacktestOptions) -> Self:
+        if unknown := sorted(given.keys() - BacktestOptions.__annotations__.keys()):
+            raise TypeError(f"unexpected keyword argument '{unknown[0]}'")
+        stated: dict = {name: value for name, value in given.items() if value is not None}
+        protocol = find_protocol(stated.get("protocol"))
+        hours = (stated.get("history", protocol.history), stated.get("horizon", protocol.horizon))
+        if not 0 <= (withheld := stated.get("withhold_hours", 0)) <= LONGEST_WITHHELD:
+            raise StationcastError(
+                f"--withhold-hours is {withheld}; it must be from 1 to {LONGEST_WITHHELD}."
+            )
+        return cls(
+            protocol,
+            Task.for_dataset(dataset, *hours, longest_gap=protocol.longest_gap),
+            dataset.sizes["station"],
+            whole_numbers(stated.get("seeds", protocol.seeds), "--seeds"),
+            parse_levels(stated.get("quantiles", DEFAULT_LEVELS)),
+            parse_seconds(stated.get("time_budget")),
+            stated.get("issue_every", 1),
+            withheld,
+            given,
+        )
+
+    def spec(self, text: str) -> Spec:
+        """Refuses now whatever can be known to fail without fitting."""
+        spec = Spec.parse(text, self.protocol.network_defaults(self.stations))
+        spec.build(self.task)
+        return spec
+
+    def task_for(self, entry: Entry) -> Task:
+        return replace(entry.spec.narrow(self.task), history=entry.history or self.task.history)
+
+    @property
+    def reference(self) -> Entry:
+        return Entry(Spec.parse("raw" if any(self.task.guided) else "persistence"))
+
+    @property
+    def headline(self) -> str:
+        return self.protocol.headline or ("nmae" if any(self.task.guided) else "standardised_mse")
+
+
+@dataclass(frozen=True, eq=False)
+class Backtest:
+    settings: Settings
+    replay: Replay  # with the longest history and the most cells that any entry needs
+    split: Split
+    held_out: np.ndarray  # positions; empty if every station is trained on
+    test: Scope
+    replan: Callable[[], "Backtest"]  # makes the same plan in another process
+
+    @classmethod
+    def plan(
+        cls, dataset: xr.Dataset, settings: Settings, entries: Sequence[Entry], source: object = None
+    ) -> Self:
+        """If `source` is the dataset's path, other processes open it there and are not sent its values."""
+        tasks = [settings.task_for(entry) for entry in entries]
+        task = replace(
+            settings.task,
+            history=max(each.history for each in tasks),
+            cells=max(each.cells for each in tasks),
+        )
+        protocol, given = settings.protocol, settings.given
+        replay = Replay.from_dataset(dataset, task, filled_inputs=protocol.filled_inputs)
+        split = Split.for_backtest(
+            replay, given.get("validation_from"), given.get("test_from"), protocol.shares
+        )
+        check_horizon(replay, split)
+        held_out = np.empty(0, dtype=int)
+        if (wanted := given.get("hold_out_stations")) is not None:
+            tested = replay.verifying.measured[split.test_from - replay.start :]
+            measured = memmap.by_blocks(lambda values: ~np.isnan(values).all(axis=2), tested)
+            held_out = choose_stations(wanted, replay.sites.ids, np.flatnonzero(measured.any(axis=0)))
+        statistics = TrainingStatistics.of(_without(replay, held_out), split.start, split.validation_from)
+        issues = _issues(replay, settings, split.test_from, split.end, "test")
+        test = Scope.of(replay, issues, statistics, held_out if len(held_out) else None)
+        origin = Path(source).resolve() if isinstance(source, str | os.PathLike) else dataset
+        return cls(settings, replay, split, held_out, test, partial(_replan, origin, settings, entries))
+
+    def validation(self, later_half: bool = False) -> Scope:
+        start, end = self.split.validation_from, self.split.test_from
+        start = (start + end) // 2 if later_half else start
+        return replace(self.test, issues=_issues(self.replay, self.settings, start, end, "validation"))
+
+    def replay_for(self, entry: Entry) -> Replay:
+        """Exactly what the entry asked for, so that its result cannot depend on the company it runs in."""
+        task, guidance = self.settings.task_for(entry), self.replay.guidance
+        guidance = guidance and replace(guidance, values=guidance.values[..., : task.cells, :])
+        return replace(self.replay, task=task, guidance=guidance)
+
+    def training(self, replay: Replay, seed: int, checkpoints: Path | None = None) -> Training:
+        return Training.of(
+            _without(replay, self.held_out),
+            self.split,
+            seed=seed,
+            seconds=self.settings.seconds,
+            checkpoints=checkpoints,
+            complete_windows=self.settings.protocol.complete_windows,
+        )
+
+    def silence(self, observed: bool) -> np.ndarray | None:
+        """How many of each station's latest hours a scored forecast must do without."""
+        hours = np.full(len(self.replay.sites), self.settings.withheld)
+        if not observed:
+            hours[self.held_out] = ALWAYS
+        return hours if hours.any() else None
+
+    @property
+    def held_out_ids(self) -> tuple[str, ...]:
+        return self.test.sites.ids if len(self.held_out) else ()
+
+    def command(self, *words: str, out: object) -> str:
+        """The command that starts with `words` and repeats this backtest."""
+        settings = self.settings
+        options = {
+            "protocol": settings.protocol.name,
+            "validation-from": describe(self.split.validation_from),
+            "test-from": describe(self.split.test_from),
+            "history": settings.task.history,
+            "horizon": settings.task.horizon,
+            "issue-every": settings.every,
+            "seeds": ",".join(map(str, settings.seeds)),
+            "quantiles": ",".join(map(str, settings.levels)) or "none",
+            "time-budget": settings.seconds,
+            "hold-out-stations": ",".join(self.held_out_ids) + "," * (len(self.held_out) == 1),
+            "withhold-hours": settings.withheld,
+            "out": out or "DIR",
+        }
+        stated = [word for name, value in options.items() if value for word in (f"--{name}", str(value))]
+        return shlex.join(["stationcast", *words, *stated])
+
+
+def _replan(dataset: Path | xr.Dataset, settings: Settings, entries: Sequence[Entry]) -> Backtest:
+    return Backtest.plan(open_dataset(dataset), settings, entries)
+
+
+def _without(replay: Replay, stations: np.ndarray) -> Replay:
+    return replay.select(np.setdiff1d(np.arange(len(replay.sites)), stations)) if len(stations) else replay
+
+
+def _issues(replay: Replay, settings: Settings, start: int, end: int, period: str) -> np.ndarray:
+    complete = settings.protocol.complete_windows
+    issues = issue_times(replay, start, end, settings.every, complete)
+    if not len(issues):
+        raise StationcastError(
+            f"The {period} period, {describe(start)} to {describe(end - 1)}, holds no "
+            f"{replay.task.horizon} h forecast that can be scored"
+            f"{' under this protocol, which drops windows with gaps' * complete}. "
+            f"Give an earlier --{period}-from, or a smaller --horizon or --issue-every."
+        )
+    return issues

@@ -1,0 +1,77 @@
+"""The few lines with which `prepare` ends."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from stationcast._util.wording import count
+from stationcast.dataset.nwp import time_axis
+from stationcast.quality.assessment import TIERS
+from stationcast.quality.cleaning import Cleaned
+from stationcast.quality.flags import Flag
+from stationcast.quality.gaps import Origin
+
+DERIVED_FROM = {"relative_humidity": "the dew point", "station_pressure": "the altimeter setting"}
+
+
+class Summary:
+    """What was read, rejected and left out, and why."""
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+        self._variables: list[str] = []
+        self._counts: Counter[str] = Counter()
+
+    def add(self, cleaned: Cleaned) -> None:
+        counts = cleaned.aligned.counts
+        self._counts.update(counts)
+        self._counts["unused"] += sum(cleaned.aligned.hours_unused.values())
+        verdicts = {verdict: np.count_nonzero(cleaned.series.verdict == verdict) for verdict in Flag}
+        measured = cleaned.series.verdict.size - verdicts[Flag.NO_REPORT]
+        reasons = {verdict.name.lower(): n for verdict, n in verdicts.items() if verdict >= Flag.RANGE and n}
+        parts = [count(int(measured), "value")]
+        if counts["derived"]:
+            parts[0] += f" ({counts['derived']:,} from {DERIVED_FROM[cleaned.name]})"
+        if rejected := sum(reasons.values()):
+            why = ", ".join(f"{name} {number:,}" for name, number in reasons.items())
+            parts.append(f"{rejected:,} rejected ({rejected / measured:.2%}: {why})")
+        for origin, words in ((Origin.INTERPOLATED, "interpolated"), (Origin.REANALYSIS, "from reanalysis")):
+            if filled := np.count_nonzero(cleaned.filled.origin == origin):
+                parts.append(f"{filled:,} {words}")
+        self._variables.append(f"  {cleaned.name}: {', '.join(parts)}")
+
+    def text(
+        self, reports: int, hours: pd.DatetimeIndex, stations: pd.DataFrame, guidance: xr.Dataset | None
+    ) -> str:
+        lines = [
+            f"Read {count(reports, 'report')}. The dataset has {count(len(stations), 'station')}, "
+            f"from {hours[0]:%Y-%m-%dT%H:%MZ} to {hours[-1]:%Y-%m-%dT%H:%MZ}.",
+            *self._variables,
+        ]
+        if guidance is not None:
+            axis = time_axis(guidance)
+            extent = count(guidance.sizes[axis], "valid time" if axis == "time" else "run")
+            if axis != "time":
+                extent += f" with leads to {int(guidance['lead_hours'].max())} h"
+            lines.append(f"NWP: {extent}, {count(guidance.sizes['cell'], 'cell')} per station.")
+        lines.append(f"Tiers: {', '.join(f'{(stations.tier == tier).sum():,} {tier}' for tier in TIERS)}.")
+        if "oscar_match" in stations:
+            matches = stations["oscar_match"].value_counts().sort_index()
+            lines.append(f"OSCAR matches: {', '.join(f'{n:,} {match}' for match, n in matches.items())}.")
+        if self._counts["duplicates"]:
+            lines.append(
+                f"Merged {count(self._counts['duplicates'], 'duplicate value')}, "
+                f"with {count(self._counts['conflicts'], 'conflict')}."
+            )
+        if self._counts["off_hour"]:
+            lines.append(
+                f"Kept {count(self._counts['off_hour'], 'value')} from 15 to 30 minutes off the hour, "
+                "where that is the station's routine."
+            )
+        if self._counts["unused"]:
+            lines.append(
+                f"Left out {count(self._counts['unused'], 'value')} too far from the hour to stand in."
+            )
+        return "\n".join(lines + list(dict.fromkeys(self.notes)))

@@ -1,0 +1,1 @@
+"""The anchor, and the predictors of a departure from it."""

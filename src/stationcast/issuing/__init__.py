@@ -1,0 +1,1 @@
+"""The parts of a live forecast: its issue time, its warnings and its table."""

@@ -1,0 +1,151 @@
+"""The members of `auto`: which ones the data can support, and fitting them within a time budget."""
+
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from stationcast._util.progress import log
+from stationcast._util.storage import load_json, save_json
+from stationcast.models.adapter import Adapted, AdapterOptions
+from stationcast.models.base import Model
+from stationcast.models.baselines import DecayingBias
+from stationcast.models.linear.ridge import Ridge
+from stationcast.models.neural.model import NeuralModel
+from stationcast.models.spec import Spec
+from stationcast.models.trees.boosting import Boosting, BoostingOptions
+from stationcast.replay.replay import Batch, Task
+from stationcast.replay.training import Training
+
+# The weight each member gets before validation has had its say.
+PRIORS = {"bias": 0.0, "ridge": 0.05, "ridge+adapter": 0.05, "boosting": 0.4, "tf-stnet": 0.2, "joint": 0.3}
+NETWORKS = {"tf-stnet": "tf-stnet:outages=0.06", "joint": "joint"}
+DAYS_FOR_TREES, DAYS_FOR_NETWORKS = 10, 20
+STATIONS_FOR_ADAPTER = 4
+MOST_STATIONS_FOR_TF_STNET = 400  # its graph is dense
+SHORTEST_NETWORK_SECONDS = 8
+
+
+@dataclass(eq=False)
+class Members:
+    """`boosting`, `ridge` and `ridge+adapter` share one ridge. A network's member averages several fits."""
+
+    task: Task
+    ridge: Ridge
+    models: dict[str, list[Model]] = field(default_factory=dict)
+
+    @classmethod
+    def fit(cls, training: Training, seconds: float, seeds: int, effort: float) -> Self:
+        """Takes at most about `seconds`, and as long again to `refit`. `effort` scales samples and steps."""
+        task, replay, started = training.replay.task, training.replay, time.monotonic()
+        days, full = len(training.issues) / 24, BoostingOptions()
+        options = replace(
+            full,
+            cases=int(full.cases * effort),
+            rows=max(5000, int(full.rows * effort)),
+            trees=int(full.trees * effort**0.5) + 1,
+        )
+
+        def left() -> float:
+            return seconds - (time.monotonic() - started)
+
+        members = cls(task, Ridge(task, options))
+        members._add("ridge", members.ridge, training)
+        if task.has_nwp:
+            members._add("bias", DecayingBias(task, None), training)
+        if replay.sites.located.sum() >= STATIONS_FOR_ADAPTER and left() > seconds / 2:
+            origins = min(AdapterOptions().origins, max(100, options.cases // 4 // len(replay.sites)))
+            members._add("ridge+adapter", _with_adapter(members.ridge, origins), training)
+        if days >= DAYS_FOR_TREES and left() > 0:
+            log.info("auto: fitting boosting")
+            boosting = Boosting(task, options)
+            boosting.ridge = members.ridge
+            boosting.fit_trees(training.part("boosting", 0.45 * left()))
+            members.models["boosting"] = [boosting]
+        names = ["joint"] * seeds * (days >= DAYS_FOR_NETWORKS)
+        if names and task.has_nwp and len(replay.sites) <= MOST_STATIONS_FOR_TF_STNET:
+            names.insert(1, "tf-stnet")
+        for number, name in enumerate(names):
+            if left() < SHORTEST_NETWORK_SECONDS:
+                break
+            part = training.part(f"{name}-{number}", left() * (1 if number == len(names) - 1 else 0.6))
+            spec = Spec.parse(NETWORKS[name])
+            spec = replace(
+                spec, options=replace(spec.options, steps=max(2, int(spec.options.steps * effort)))
+            )
+            members._add(name, spec.build(task), replace(part, seed=_seed(training, number)))
+        return members
+
+    def _add(self, name: str, model: Model, training: Training) -> None:
+        log.info("auto: fitting %s", name)
+        model.fit(training)
+        self.models.setdefault(name, []).append(model)
+
+    def keep(self, names: list[str]) -> None:
+        self.models = {name: self.models[name] for name in names}
+
+    def refit(self, training: Training, seconds: float) -> None:
+        """Learn from the validation period too, with every setting as validation chose it."""
+        log.info("auto: refitting with the validation period")
+        deadline = time.monotonic() + seconds
+        self.ridge.refit(training)
+        for name, models in self.models.items():
+            for number, model in enumerate(models):
+                left = deadline - time.monotonic()
+                part = training.part(f"{name}-{number}-refit", max(left, 0))
+                if isinstance(model, Boosting):
+                    model.fit_trees(replace(part, seconds=max(left, seconds / 4)), model.sizes)
+                elif isinstance(model, NeuralModel) and left > model.record.seconds:
+                    model.refit(replace(part, seed=_seed(training, 100 + number)))
+
+    def predict(self, batch: Batch) -> np.ndarray:
+        """`[B, H, N, V, M]`."""
+        forecasts = [
+            np.mean([model.predict(batch) for model in fits], axis=0) for fits in self.models.values()
+        ]
+        return np.stack(forecasts, axis=-1)
+
+    @property
+    def parameters(self) -> int:
+        on_ridge = sum(name in self.models for name in ("ridge", "ridge+adapter", "boosting"))
+        total = sum(model.parameters for models in self.models.values() for model in models)
+        return total - (on_ridge - 1) * self.ridge.parameters
+
+    def save(self, folder: Path) -> None:
+        self.ridge.save(folder / "ridge")
+        for name, models in self.models.items():
+            for number, model in enumerate(models):
+                model.save(_folder(folder, name, number))
+        save_json(folder / "members.json", {name: len(models) for name, models in self.models.items()})
+
+    @classmethod
+    def load(cls, folder: Path, task: Task) -> Self:
+        members = cls(task, Ridge(task, BoostingOptions()))
+        for name, count in load_json(folder / "members.json").items():
+            members.models[name] = [members._blank(name) for _ in range(count)]
+            for number, model in enumerate(members.models[name]):
+                model.load(_folder(folder, name, number))
+                if isinstance(model, Boosting):
+                    model.ridge = members.ridge
+        members.ridge.load(folder / "ridge")
+        return members
+
+    def _blank(self, name: str) -> Model:
+        if name.startswith("ridge"):
+            return self.ridge if name == "ridge" else _with_adapter(self.ridge, 0)
+        return Spec.parse("decaying-bias" if name == "bias" else name).build(self.task)
+
+
+def _with_adapter(ridge: Ridge, origins: int) -> Adapted:
+    # The ridge sees other stations' and variables' past, but not their forecasts: it gets every branch.
+    return Adapted(ridge, AdapterOptions(origins=origins), paradigm="SSSV")
+
+
+def _folder(folder: Path, name: str, number: int) -> Path:
+    return folder / ("ridge" if name in ("ridge", "ridge+adapter", "boosting") else f"{name}-{number}")
+
+
+def _seed(training: Training, number: int) -> int:
+    return int(np.random.SeedSequence([training.seed, number]).generate_state(1)[0])

@@ -1,0 +1,184 @@
+"""The default model: a blend of whatever the data can support, with quantiles."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from stationcast._util import masked
+from stationcast._util.clock import describe
+from stationcast._util.progress import log, track
+from stationcast._util.storage import load_arrays, load_json, save_arrays, save_json
+from stationcast.errors import StationcastError
+from stationcast.models.auto.blend import blend_weights, error_products
+from stationcast.models.auto.fallback import with_fallback
+from stationcast.models.auto.first_days import FirstDays
+from stationcast.models.auto.intervals import Intervals, width
+from stationcast.models.auto.members import DAYS_FOR_TREES, PRIORS, Members
+from stationcast.models.auto.spread import Spread
+from stationcast.models.base import Model
+from stationcast.models.linear.ridge import Ridge
+from stationcast.replay.replay import Batch
+from stationcast.replay.splits import Split, usable_period
+from stationcast.replay.training import Training, thin
+
+DEFAULT_SECONDS = 600
+FULL_EFFORT_SECONDS = 300  # on a smaller budget, every member does less so that more get their turn
+FEWEST_DAYS = 5  # of training forecasts; with fewer, nothing can be learnt but a bias
+SMALLEST_WEIGHT = 0.02  # a member with less on average is dropped
+FEWEST_VALIDATION_ISSUES = 48  # when the period has to be lengthened
+MOST_SEEDS = MOST_EFFORT = 100
+
+
+@dataclass(frozen=True)
+class AutoOptions:
+    cells: int = 4
+    seeds: int = 4  # fits of the joint network that are averaged
+    effort: float = 1.0  # scales the cases sampled and the steps trained
+
+    def __post_init__(self) -> None:
+        if self.seeds > MOST_SEEDS or not 0 < self.effort <= MOST_EFFORT:
+            raise StationcastError(
+                f"auto needs at most {MOST_SEEDS} seeds, and an effort above 0 and at most {MOST_EFFORT}."
+            )
+
+
+class Auto(Model):
+    """Blends the members that the data supports, per variable and lead, and gives quantiles."""
+
+    Options = AutoOptions
+    paradigm = "MSMV"
+    source = "stationcast"
+    uses_nwp = does_without_nwp = True
+
+    first_days: FirstDays | None = None
+    members: Members
+    weights: np.ndarray  # [H, V, M]
+    without_nwp: Ridge | None = None
+    intervals: Intervals
+
+    def fit(self, training: Training) -> None:
+        training = _with_room_to_validate(training)
+        if len(training.issues) < 24 * FEWEST_DAYS or not training.can_validate:
+            self.first_days = FirstDays(self.task, None)
+            self.first_days.fit(training)
+            return
+        seconds = DEFAULT_SECONDS if training.seconds is None else training.seconds
+        deadline = time.monotonic() + seconds
+        effort = self.options.effort * min(1, seconds / FULL_EFFORT_SECONDS)
+        self.members = Members.fit(training, 0.45 * seconds, self.options.seeds, effort)
+        ridge, everything = self.members.ridge, training.with_validation()
+        if self.task.has_nwp:
+            self.without_nwp = Ridge(
+                self.task.without_nwp(), replace(ridge.options, cases=ridge.options.cases // 4)
+            )
+            self.without_nwp.fit(training.without_nwp())
+        self._validate(training, Spread.fit(ridge, training, ridge.options.rows // 3))
+        if self.without_nwp:
+            self.without_nwp.refit(everything.without_nwp())
+        self.members.refit(everything, deadline - time.monotonic() - 0.05 * seconds)
+        self.intervals = replace(
+            self.intervals, spread=Spread.fit(ridge, everything, ridge.options.rows // 3)
+        )
+
+    def _validate(self, training: Training, spread: Spread) -> None:
+        """Set the weights and the intervals from forecasts of a period that no member was fitted to."""
+        replay, ridge = training.replay, self.members.ridge
+        issues = thin(
+            training.validation_issues, max(40, min(600, ridge.options.cases // 8 // len(replay.sites)))
+        )
+        # Of a variable that first meets its NWP in validation, these errors say nothing about the refit's.
+        unlearnt = np.isnan(ridge.anchor.usual_error).all(axis=(0, 1))
+        errors, widths, fallbacks = [], [], []
+        for batch in track(replay.batches(issues), "Weighing the members"):
+            unjudged = np.isnan(ridge.anchor.at(batch).reference) | unlearnt
+            truth = np.where(unjudged, np.nan, replay.truth(batch.issue))
+            fallback = (self.without_nwp.predict(batch.without_nwp()) if self.without_nwp else truth) - truth
+            errors.append(truth[..., None] - self.members.predict(batch))
+            widths.append(width(spread, batch))
+            fallbacks.append(np.abs(fallback))
+
+        # The members' errors stay in batches: on a large network, copies of them all take gigabytes.
+        names, days = list(self.members.models), len(training.validation_issues) / 24
+        typical = masked.deviation(np.concatenate([part[..., 0] for part in errors]), (0, 1, 2))[:, None]
+        products = np.sum([error_products(part / typical, self.task.has_nwp) for part in errors], axis=0)
+        prior = np.array([PRIORS[name] for name in names]) + 1e-3
+        kept = np.flatnonzero(blend_weights(products, prior, days).mean(axis=(0, 1)) >= SMALLEST_WEIGHT)
+        self.weights = blend_weights(products[..., kept[:, None], kept], prior[kept], days).astype(np.float32)
+        self.members.keep([names[member] for member in kept])
+
+        blended = np.concatenate([(part[..., kept] * self.weights[:, None]).sum(axis=-1) for part in errors])
+        without_nwp = masked.mean(np.concatenate(fallbacks), (0, 2))[:, None]
+        self.intervals = Intervals.fit(spread, blended, np.concatenate(widths), without_nwp)
+
+    def predict(self, batch: Batch) -> np.ndarray:
+        if self.first_days:
+            return self.first_days.predict(batch)
+        anchored = self.members.ridge.anchor.at(batch)
+        # Summing departures, not pressures near 1,000, keeps the rounding of the weights harmless.
+        departures = self.members.predict(batch) - anchored.value[..., None]
+        forecast = anchored.value + (departures * self.weights[:, None]).sum(axis=-1)
+        return with_fallback(forecast, anchored, self.without_nwp)
+
+    def quantiles(self, batch: Batch, point: np.ndarray, levels: Sequence[float]) -> np.ndarray:
+        return (self.first_days or self.intervals).quantiles(batch, point, levels)
+
+    def summary(self) -> str:
+        if self.first_days:
+            return "too few days to validate a model on, so a cautious bias per station"
+        shares = dict(zip(self.members.models, self.weights.mean(axis=(0, 1)), strict=True))
+        return "a blend of " + ", ".join(
+            f"{name} {shares[name]:.0%}" for name in sorted(shares, key=lambda n: -shares[n])
+        )
+
+    @property
+    def parameters(self) -> int:
+        if self.first_days:
+            return self.first_days.parameters
+        return (
+            self.members.parameters
+            + self.weights.size
+            + (self.without_nwp.parameters if self.without_nwp else 0)
+        )
+
+    def save(self, folder: Path) -> None:
+        save_json(folder / "auto.json", {"first_days": self.first_days is not None, "chose": self.summary()})
+        if self.first_days:
+            self.first_days.save(folder)
+            return
+        self.members.save(folder)
+        self.intervals.save(folder)
+        save_arrays(folder / "blend.safetensors", {"weights": self.weights})
+        if self.without_nwp:
+            self.without_nwp.save(folder / "without-nwp")
+
+    def load(self, folder: Path) -> None:
+        if load_json(folder / "auto.json")["first_days"]:
+            self.first_days = FirstDays(self.task, None)
+            self.first_days.load(folder)
+            return
+        self.members = Members.load(folder, self.task)
+        self.intervals = Intervals.load(folder, self.members.ridge)
+        self.weights = load_arrays(folder / "blend.safetensors")["weights"]
+        if self.task.has_nwp:
+            self.without_nwp = Ridge(self.task.without_nwp(), self.members.ridge.options)
+            self.without_nwp.load(folder / "without-nwp")
+
+
+def _with_room_to_validate(training: Training) -> Training:
+    """Plenty of data should not go unused for want of one whole forecast in the validation period."""
+    if training.can_validate or len(training.issues) < 24 * DAYS_FOR_TREES:
+        return training
+    replay = training.replay
+    latest = usable_period(replay)[1] - replay.task.horizon - FEWEST_VALIDATION_ISSUES
+    longer = replace(training, validation_from=min(Split.for_training(replay).validation_from, latest))
+    if len(longer.issues) < 24 * FEWEST_DAYS:
+        return training
+    log.warning(
+        "The validation period holds no usable %d h forecast, so auto starts it at %s.",
+        replay.task.horizon,
+        describe(longer.validation_from),
+    )
+    return longer

@@ -1,0 +1,193 @@
+"""A ridge regression per lead and variable on the departure from the anchor, pooled over stations."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from stationcast._util import masked
+from stationcast._util.progress import track
+from stationcast._util.storage import load_arrays, save_arrays
+from stationcast.features import predictors
+from stationcast.features.anchor import Anchor, Anchored
+from stationcast.models.base import Model
+from stationcast.models.linear.modes import NetworkModes
+from stationcast.replay.replay import Batch
+from stationcast.replay.training import Training, outages, thin
+
+PENALTIES = (0.001, 0.004, 0.016, 0.06, 0.25, 1.0, 4.0)  # per case, on standardised predictors
+OTHER_VARIABLES = (1, 8, 64)  # how much harder the predictors about other variables are penalised
+LARGEST_TARGET = 4  # in deviations: one freak error should not steer the fit
+OUTAGES = 0.04
+SAVED = ("issue_moments", "lead_moments", "coefficients")
+
+
+@dataclass(frozen=True)
+class RidgeOptions:
+    cells: int = 4
+    cases: int = 100_000  # stations × issue times at most, evenly spread
+
+
+class Ridge(Model):
+    """Linear in the recent errors, the NWP's changes, the neighbours and the network's modes."""
+
+    Options = RidgeOptions
+    paradigm = "MSMV"
+    uses_nwp = True
+
+    anchor: Anchor
+    issue_moments: np.ndarray
+    lead_moments: np.ndarray
+    coefficients: np.ndarray  # [H, V, P]
+    penalties: np.ndarray  # [H, V, P], kept for refitting
+    modes: NetworkModes
+
+    def fit(self, training: Training) -> None:
+        training.require_windows("ridge")
+        about = self._scale_predictors(training)
+        fitting = self._products(training, training.issues, self.options.cases)
+        validating = self._products(training, training.validation_issues, self.options.cases // 3)
+        self.penalties = _choose_penalties(fitting, validating, about)
+        self._solve(training, fitting, None)
+
+    def refit(self, training: Training) -> None:
+        """Fit again with the penalties already chosen."""
+        self._scale_predictors(training)
+        self._solve(
+            training, self._products(training, training.issues, self.options.cases), self.modes.penalties
+        )
+
+    def departure(self, anchored: Anchored) -> np.ndarray:
+        """The scaled departure from the anchor, `[B, H, N, V]`."""
+        return anchored.batch.remember(
+            self.modes,
+            lambda: self._pooled(anchored) + self.modes.departure(anchored, self.anchor.climate.sites),
+        )
+
+    def predict(self, batch: Batch) -> np.ndarray:
+        anchored = self.anchor.at(batch)
+        return anchored.forecast(self.departure(anchored))
+
+    def standardisation(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        return self.anchor.at(batch).value, self.anchor.scale
+
+    def _solve(self, training: Training, products: np.ndarray, mode_penalties: np.ndarray | None) -> None:
+        def residual(batch: Batch) -> tuple[Anchored, np.ndarray]:
+            anchored = self.anchor.at(batch)
+            return anchored, _target(anchored, training) - self._pooled(anchored)
+
+        self.coefficients = _coefficients(products, self.penalties).astype(np.float32)
+        self.modes = NetworkModes.fit(training, residual, self.options.cases, mode_penalties)
+
+    def _pooled(self, anchored: Anchored) -> np.ndarray:
+        at_issue, by_lead = self._predictors(anchored)
+        weights, split = self.coefficients.swapaxes(1, 2), at_issue.shape[-1]
+        return at_issue @ weights[:, :split] + by_lead @ weights[:, split:]
+
+    def _scale_predictors(self, training: Training) -> np.ndarray:
+        """Returns which variable each predictor is about."""
+        self.anchor = Anchor.fit(training)
+        anchored = self.anchor.at(training.sample())
+        at_issue, by_lead = predictors.at_issue(anchored), predictors.by_lead(anchored)
+        self.issue_moments, self.lead_moments = (
+            masked.moments(at_issue.values),
+            masked.moments(by_lead.values),
+        )
+        # Silences are rare, and scaled by their own spread they would all be outliers.
+        self.issue_moments[1] = np.maximum(self.issue_moments[1], 0.2)
+        count = self._predictors(anchored)[1].shape[-1] - len(by_lead.variable)
+        products = np.arange(count) % len(self.task.variables)
+        return np.concatenate([[predictors.SHARED], at_issue.variable, by_lead.variable, products])
+
+    def _predictors(self, anchored: Anchored) -> tuple[np.ndarray, np.ndarray]:
+        """`[B, 1, N, P]` led by a constant, and `[B, H, N, P]`."""
+        at_issue = predictors.at_issue(anchored).standardised(self.issue_moments)
+        by_lead = predictors.by_lead(anchored).standardised(self.lead_moments)
+        # How much an error persists, and how far the NWP can be trusted, depend on the time of day.
+        changing = [
+            at_issue["last"],
+            at_issue["day"],
+            by_lead["anomaly" if self.task.has_nwp else "yesterday"],
+        ]
+        clock = by_lead["solar time"]
+        products = [block * clock[..., phase : phase + 1] for block in changing for phase in range(2)]
+        return (
+            np.concatenate([np.ones_like(at_issue.values[..., :1]), at_issue.values], axis=-1),
+            np.concatenate([by_lead.values, *products], axis=-1),
+        )
+
+    def _products(self, training: Training, issues: np.ndarray, cases: int) -> np.ndarray:
+        """`[H, V, P + 1, P + 1]`: mean products of the predictors and, last, the target, where measured."""
+        replay, random, sums = training.replay, np.random.default_rng(training.seed), None
+        for batch in track(
+            replay.batches(thin(issues, max(100, cases // len(replay.sites)))), "Fitting the ridge"
+        ):
+            anchored = self.anchor.at(batch.silenced(outages(random, len(batch), len(batch.sites), OUTAGES)))
+            (at_issue, by_lead), target = self._predictors(anchored), _target(anchored, training)
+            if sums is None:
+                size = at_issue.shape[-1] + by_lead.shape[-1] + 1
+                sums = np.zeros((self.task.horizon, target.shape[-1], size, size))
+            for lead in range(self.task.horizon):
+                rows = np.concatenate([at_issue[:, 0], by_lead[:, lead]], axis=-1).reshape(-1, size - 1)
+                _accumulate(sums[lead], rows, target[:, lead].reshape(len(rows), -1))
+        assert sums is not None
+        return sums / np.maximum(sums[..., :1, :1], 1)
+
+    def save(self, folder: Path) -> None:
+        self.anchor.save(folder)
+        self.modes.save(folder)
+        save_arrays(folder / "ridge.safetensors", {name: getattr(self, name) for name in SAVED})
+
+    def load(self, folder: Path) -> None:
+        self.anchor, self.modes = Anchor.load(folder), NetworkModes.load(folder)
+        vars(self).update(load_arrays(folder / "ridge.safetensors"))
+
+    @property
+    def parameters(self) -> int:
+        return self.coefficients.size + int(np.count_nonzero(self.modes.effects))
+
+
+def _target(anchored: Anchored, training: Training) -> np.ndarray:
+    return np.clip(
+        anchored.target(training.replay.truth(anchored.batch.issue)), -LARGEST_TARGET, LARGEST_TARGET
+    )
+
+
+def _accumulate(sums: np.ndarray, rows: np.ndarray, targets: np.ndarray) -> None:
+    everything, known = rows.T @ rows, masked.fill(targets)
+    sums[:, -1, :-1] += (moment := known.T @ rows)
+    sums[:, :-1, -1] += moment
+    sums[:, -1, -1] += np.square(known).sum(axis=0)
+    for variable, missing in enumerate(np.isnan(targets).T):
+        # Usually few values are missing, and then it is cheaper to take their rows out than to add the rest.
+        if missing.mean() < 0.5:
+            sums[variable, :-1, :-1] += everything - rows[missing].T @ rows[missing]
+        else:
+            sums[variable, :-1, :-1] += rows[~missing].T @ rows[~missing]
+
+
+def _choose_penalties(fitting: np.ndarray, validating: np.ndarray, about: np.ndarray) -> np.ndarray:
+    horizon, variables = fitting.shape[:2]
+    own = (about == np.arange(variables)[:, None]) | (about == predictors.SHARED)
+    # Strongest first: where validation has no case, all tie and the cautious one wins.
+    candidates = np.array(
+        [each * np.where(own, 1, other) for each in PENALTIES for other in OTHER_VARIABLES]
+    )[::-1]
+    candidates[..., 0] = 1e-6
+    # Neighbouring leads want alike penalties, so a few are tried, and each has a say in those around it.
+    tried = np.unique(np.geomspace(1, horizon, 8).round().astype(int))
+    errors = [_error(validating[tried - 1], _coefficients(fitting[tried - 1], each)) for each in candidates]
+    say = 0.5 ** np.abs(np.log2(np.arange(1, horizon + 1))[:, None] - np.log2(tried))
+    best = np.einsum("hl,clv->chv", say, np.log(np.array(errors) + 1e-9)).argmin(axis=0)
+    return candidates[best, np.arange(variables)]
+
+
+def _coefficients(products: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+    gram = products[..., :-1, :-1] + penalties[..., None] * np.eye(penalties.shape[-1])
+    return np.linalg.solve(gram, products[..., :-1, -1:])[..., 0]
+
+
+def _error(products: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """The mean squared error of the coefficients on the cases behind `products`."""
+    weights = np.concatenate([coefficients, -np.ones_like(coefficients[..., :1])], axis=-1)
+    return np.maximum((weights * (products @ weights[..., None])[..., 0]).sum(axis=-1), 0)

@@ -1,0 +1,162 @@
+"""From a batch in physical units to a network's scaled tensors, and back."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+
+from stationcast._util import masked
+from stationcast._util.clock import harmonics
+from stationcast._util.storage import load_arrays, save_arrays
+from stationcast.dataset.stations import Sites
+from stationcast.features import predictors
+from stationcast.features.anchor import Anchor
+from stationcast.models.neural.network import Inputs, Shape
+from stationcast.replay.replay import Batch, Replay
+from stationcast.replay.training import Training
+
+FURTHEST_DAY = 110_000  # from 1970: beyond any time that a dataset can hold
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    anchor: Anchor
+    anchored: bool
+    cells: int
+    moments: dict[
+        str, np.ndarray
+    ]  # per anchored input that is built: the training mean and deviation, stacked
+
+    @classmethod
+    def fit(cls, training: Training, anchored: bool, cells: int, covariates: bool = False) -> Self:
+        replay = training.replay
+        encoding = cls(Anchor.fit(training), anchored, min(cells, replay.task.cells), {})
+        if not anchored:
+            return encoding
+        sample = encoding._anchored_inputs(training.sample(), covariates)
+        return replace(encoding, moments={name: masked.moments(values) for name, values in sample.items()})
+
+    @property
+    def covariates(self) -> bool:
+        return "future" in self.moments
+
+    def shape(self, history: int, horizon: int) -> Shape:
+        sites = self.anchor.climate.sites
+        past, future = (self.moments[name].shape[1] if self.covariates else 0 for name in ("past", "future"))
+        return Shape(
+            history,
+            horizon,
+            len(self.anchor.guided),
+            sites.latitude,
+            sites.longitude,
+            self.cells,
+            past,
+            future,
+        )
+
+    def standardisation(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """A forecast is `offset + scale × output`."""
+        if self.anchored:
+            return self.anchor.at(batch).value, self.anchor.scale
+        return self.anchor.climate.mean, self.anchor.climate.deviation
+
+    def target(self, batch: Batch, truth: np.ndarray) -> np.ndarray:
+        if self.anchored:
+            return self.anchor.at(batch).target(truth)
+        return (truth - self.anchor.climate.mean) / self.anchor.climate.deviation
+
+    def inputs(self, batch: Batch) -> Inputs:
+        history, mask, guidance, past, future = self._anchored(batch) if self.anchored else self._plain(batch)
+        hours = np.concatenate([batch.past(batch.task.history), batch.valid], axis=1)
+        stations = (self._of_stations(batch.replay, part) for part in range(3))
+        values = (history, mask, guidance, past, future, hours, _calendar(hours), *stations)
+        return Inputs(*(torch.from_numpy(np.ascontiguousarray(array)) for array in values))
+
+    def _of_stations(self, replay: Replay, part: int) -> np.ndarray:
+        return replay.per_station((self, part), lambda whole: self.stations(whole.sites)[part])
+
+    def _anchored(self, batch: Batch) -> tuple[np.ndarray, ...]:
+        departures = self.anchor.at(batch).departures[:, -batch.task.history :]
+        inputs = self._anchored_inputs(batch, self.covariates)
+        scaled = {name: masked.standardise(values, self.moments[name]) for name, values in inputs.items()}
+        return (
+            masked.fill(departures),
+            ~np.isnan(departures),
+            scaled["guidance"],
+            scaled.get("past", departures[..., :0]),
+            scaled.get("future", np.empty((*scaled["guidance"].shape[:3], 0), np.float32)),
+        )
+
+    def _anchored_inputs(self, batch: Batch, covariates: bool) -> dict[str, np.ndarray]:
+        anchored, history = self.anchor.at(batch), batch.task.history
+        variables = len(batch.task.variables)
+        if self.cells:
+            guidance = self._cells(batch) - anchored.ahead(anchored.recent_reference)[..., None, :]
+        else:
+            guidance = np.empty((*batch.valid.shape, len(batch.sites), 0, variables), np.float32)
+        if not covariates:
+            return {"guidance": guidance}
+        past = harmonics(batch.past(history), 24, 1)[:, :, None].repeat(len(batch.sites), axis=2)
+        if self.cells:
+            recent = anchored.recent_reference[:, np.arange(-history, 0) % 24]
+            anomaly = anchored.past_reference[:, -history:] - recent
+            past = np.concatenate([past, anomaly, batch.past_guidance(history)[..., variables:]], axis=-1)
+        return {"guidance": guidance, "past": past, "future": predictors.by_lead(anchored).values}
+
+    def _plain(self, batch: Batch) -> tuple[np.ndarray, ...]:
+        climate = self.anchor.climate
+        history = masked.carry_forward(masked.carry_forward(batch.history)[:, ::-1])[:, ::-1]
+        history = masked.fill(history, climate.at(batch.past(batch.task.history), batch.replay))
+        usual = climate.at(batch.valid, batch.replay)[..., None, :]
+        guidance = masked.fill(self._cells(batch), usual) if self.cells else usual[..., :0, :]
+        history, guidance = ((values - climate.mean) / climate.deviation for values in (history, guidance))
+        return history, batch.mask, guidance, history[..., :0], usual[..., 0, :0]
+
+    def _cells(self, batch: Batch) -> np.ndarray:
+        """Exactly the number of cells the network was built for; the nearest stands in for any missing."""
+        cells = batch.guidance[..., : len(batch.task.variables)]
+        wanted = np.take(cells, np.arange(self.cells), axis=-2, mode="clip")
+        return masked.fill(wanted, cells[..., :1, :])
+
+    def stations(self, sites: Sites) -> tuple[np.ndarray, ...]:
+        """The `coordinates`, `degrees` and `station` of the inputs."""
+        known = self.anchor.climate.sites
+        training, places = (
+            np.stack([each.latitude, each.longitude, each.elevation], axis=-1) for each in (known, sites)
+        )
+        coordinates = masked.fill((places - masked.mean(training, 0)) / masked.deviation(training, 0))
+        return (
+            np.clip(coordinates, -4, 4).astype(np.float32),
+            masked.fill(places[:, :2]).astype(np.float32),
+            sites.positions_in(known),
+        )
+
+    def save(self, folder: Path) -> None:
+        self.anchor.save(folder)
+        save_arrays(folder / "encoding.safetensors", self.moments | {"cells": np.array(self.cells)})
+
+    @classmethod
+    def load(cls, folder: Path, anchored: bool) -> Self:
+        moments = load_arrays(folder / "encoding.safetensors")
+        return cls(Anchor.load(folder), anchored, int(moments.pop("cells")), moments)
+
+
+def _calendar(hours: np.ndarray) -> np.ndarray:
+    days, hour = np.divmod(hours, 24)
+    calendar = _midnights().take(days + FURTHEST_DAY, axis=0)
+    calendar[..., 0] = hour
+    return calendar
+
+
+@cache
+def _midnights() -> np.ndarray:
+    """The calendar of every day, because converting dates is slow."""
+    numbers = np.arange(-FURTHEST_DAY, FURTHEST_DAY)
+    days = numbers.astype("datetime64[D]")
+    months, years = days.astype("datetime64[M]"), days.astype("datetime64[Y]")
+    weekday = (numbers + 3) % 7  # 1970 began on a Thursday
+    parts = (np.zeros_like(numbers), weekday, days - months, days - years, months - years)
+    return np.stack([part.astype(np.int64) for part in parts], axis=-1)

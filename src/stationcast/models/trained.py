@@ -1,0 +1,50 @@
+"""A model together with what `forecast` must remember of its data."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from stationcast._util import outputs
+from stationcast._util.storage import load_json, save_json
+from stationcast.dataset.preparation import Preparation
+from stationcast.dataset.stations import ATTRIBUTES
+from stationcast.models.forecaster import Forecaster
+
+KIND = "model"
+DATA = "data.json"
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedModel:
+    forecaster: Forecaster
+    stations: pd.DataFrame
+    preparation: Preparation
+    last_hour: int  # that it learnt from
+    simulated: bool = False
+
+    def summary(self) -> str:
+        """The model's name, and what its fit chose."""
+        return ": ".join(filter(None, [self.forecaster.spec.text, self.forecaster.model.summary()]))
+
+    def save(self, out: str | os.PathLike[str]) -> None:
+        stations = self.stations.astype(object).where(self.stations.notna(), None).to_dict("list")
+        data = {
+            "stations": stations,
+            "preparation": self.preparation.to_json(),
+            "last_hour": self.last_hour,
+            "simulated": self.simulated,
+        }
+        with outputs.whole_folder(Path(out), KIND) as draft:
+            save_json(draft / DATA, data)
+            self.forecaster.save(draft)
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> Self:
+        forecaster = Forecaster.load(Path(folder), required=[DATA])
+        data = load_json(Path(folder) / DATA)
+        stations = pd.DataFrame(data["stations"]).astype(dict.fromkeys(ATTRIBUTES, float))
+        preparation = Preparation.from_json(data["preparation"])
+        return cls(forecaster, stations, preparation, data["last_hour"], data["simulated"])

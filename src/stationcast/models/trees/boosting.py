@@ -1,0 +1,166 @@
+"""Gradient-boosted trees on what the ridge leaves over."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from stationcast._util.progress import track
+from stationcast.errors import StationcastError
+from stationcast.features import predictors
+from stationcast.features.anchor import Anchored
+from stationcast.models.base import Model
+from stationcast.models.linear.ridge import Ridge, RidgeOptions
+from stationcast.models.trees import gbm
+from stationcast.replay.replay import Batch
+from stationcast.replay.training import Training
+
+OUTAGES = 0.06
+LARGEST_RESIDUAL = 5
+# Of the predictors about other variables, the trees see only these.
+ACROSS_VARIABLES = (
+    "last",
+    "day",
+    "near last",
+    "anomaly",
+    "from now",
+    "from horizon mean",
+    "trend",
+    "older runs",
+)
+
+
+@dataclass(frozen=True)
+class BoostingOptions(RidgeOptions):
+    rows: int = 200_000  # sampled for the trees
+    trees: int = 400  # at most, per variable
+    leaves: int = 63
+    learning_rate: float = 0.16
+
+    def __post_init__(self) -> None:
+        if self.rows < 100 or self.trees < 1 or not 2 <= self.leaves <= 4096 or not self.learning_rate:
+            raise StationcastError(
+                "boosting needs rows ≥ 100, trees ≥ 1, 2 to 4096 leaves and a learning_rate."
+            )
+
+
+class Boosting(Model):
+    """LightGBM on the ridge's residual, one model per variable for all leads and stations."""
+
+    Options = BoostingOptions
+    paradigm = "MSMV"
+    source = "Ke et al., NeurIPS 2017"
+    uses_nwp = True
+
+    ridge: Ridge
+    boosters: list[lightgbm.Booster]
+
+    def fit(self, training: Training) -> None:
+        self.ridge = Ridge(self.task, self.options)
+        self.ridge.fit(training)
+        self.fit_trees(training)
+
+    def fit_trees(self, training: Training, sizes: list[int] | None = None) -> None:
+        """On the fitted `ridge`. Unless `sizes` gives the number of trees per variable, validation does."""
+        deadline = training.deadline()
+
+        def describe(batch: Batch) -> tuple[gbm.Table, np.ndarray]:
+            anchored = self.ridge.anchor.at(batch)
+            residual = anchored.target(training.replay.truth(batch.issue)) - self.ridge.departure(anchored)
+            return self._table(anchored), np.clip(residual, -LARGEST_RESIDUAL, LARGEST_RESIDUAL)
+
+        rows = self.options.rows
+        fitting = gbm.sample_cases(training, training.issues, rows, OUTAGES, describe)
+        validating = (
+            None if sizes else gbm.sample_cases(training, training.validation_issues, rows // 3, 0, describe)
+        )
+        self.boosters = []
+        for variable in track(range(len(fitting)), "Growing trees", len(fitting)):
+            until = time.monotonic() + (deadline - time.monotonic()) / (len(fitting) - variable)
+            size, validation = (
+                sizes[variable] if sizes else self.options.trees,
+                validating[variable] if validating else None,
+            )
+            self.boosters.append(
+                gbm.grow(self._settings(training.seed), fitting[variable], size, until, validation)
+            )
+
+    @property
+    def sizes(self) -> list[int]:
+        return [booster.num_trees() for booster in self.boosters]
+
+    def _settings(self, seed: int) -> dict[str, Any]:
+        # Forecasts from NWP are judged by absolute error, the others by squared error.
+        loss = (
+            {"objective": "huber", "alpha": 0.2, "metric": "l1"} if self.task.has_nwp else {"objective": "l2"}
+        )
+        return loss | {
+            "learning_rate": self.options.learning_rate * (1 if self.task.has_nwp else 0.3),
+            "num_leaves": self.options.leaves,
+            # Rows of one storm are near copies, so a leaf needs many before it means anything.
+            "min_data_in_leaf": 150,
+            "lambda_l2": 100.0,
+            "feature_fraction": 0.4,
+            "extra_trees": True,
+            "seed": seed,
+        }
+
+    def _table(self, anchored: Anchored) -> gbm.Table:
+        batch, sites = anchored.batch, anchored.batch.sites
+        at_issue, by_lead = predictors.at_issue(anchored), predictors.by_lead(anchored)
+        linear = self.ridge.departure(anchored)
+        # Near a physical limit, such as a calm or saturation, a linear forecast goes wrong.
+        linear = np.concatenate(
+            [linear, anchored.forecast(linear)[..., predictors.bounded(self.task)]], axis=-1
+        )
+
+        def table(variable: int, rows: gbm.Rows) -> np.ndarray:
+            issue, lead, station = rows
+            place = (sites.latitude, sites.longitude, sites.elevation, anchored.usual_level[:, variable])
+            columns = [
+                at_issue.values[..., _seen(at_issue, variable)][issue, 0, station],
+                by_lead.values[rows][:, _seen(by_lead, variable)],
+                linear[rows],
+                np.stack(place, axis=-1)[station],
+                np.stack(
+                    [lead, (batch.issue[issue] + np.nan_to_num(sites.longitude[station]) / 15) % 24], axis=-1
+                ),
+            ]
+            return np.concatenate(columns, axis=-1, dtype=np.float32)
+
+        return table
+
+    def predict(self, batch: Batch) -> np.ndarray:
+        anchored = self.ridge.anchor.at(batch)
+        linear = self.ridge.departure(anchored)
+        return anchored.forecast(
+            linear + gbm.predict_all(self.boosters, self._table(anchored), linear.shape[:3])
+        )
+
+    def standardisation(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        return self.ridge.standardisation(batch)
+
+    def summary(self) -> str:
+        return f"{', '.join(map(str, self.sizes))} trees"
+
+    @property
+    def parameters(self) -> int:
+        return self.ridge.parameters + gbm.count_leaves(self.boosters)
+
+    def save(self, folder: Path) -> None:
+        self.ridge.save(folder)
+        gbm.save_boosters(folder, "trees", self.boosters, self.task.variables)
+
+    def load(self, folder: Path) -> None:
+        self.ridge = Ridge(self.task, self.options)
+        self.ridge.load(folder)
+        self.boosters = gbm.load_boosters(folder, "trees", self.task.variables)
+
+
+def _seen(features: predictors.Features, variable: int) -> np.ndarray:
+    return np.isin(features.variable, (variable, predictors.SHARED)) | np.isin(
+        features.names, ACROSS_VARIABLES
+    )

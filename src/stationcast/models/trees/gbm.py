@@ -1,0 +1,96 @@
+"""LightGBM, as the models here use it: repeatable, on a deadline, and stored as text."""
+
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from stationcast._util.progress import track
+from stationcast.models.trees import tree_columns
+from stationcast.replay.replay import Batch
+from stationcast.replay.training import Training, outages, thin
+
+Rows = tuple[np.ndarray, ...]  # indices of issue time, lead and station
+Table = Callable[[int, Rows], np.ndarray]  # the predictors of one variable
+Cases = tuple[np.ndarray, np.ndarray]  # predictors and target
+
+PATIENCE = 30
+SETTINGS = {"max_bin": 63, "force_col_wise": True, "deterministic": True, "verbosity": -1}
+
+
+def sample_cases(
+    training: Training,
+    issues: np.ndarray,
+    rows: int,
+    silent_share: float,
+    describe: Callable[[Batch], tuple[Table, np.ndarray]],
+) -> list[Cases]:
+    """Per variable, about `rows` cases at random leads and stations. `describe` gives a batch's target."""
+    replay, random = training.replay, np.random.default_rng(training.seed)
+    per_issue = len(replay.sites) * replay.task.horizon
+    issues = thin(issues, max(150, 12 * rows // per_issue))
+    parts: list[list[Cases]] = [[] for _ in replay.task.variables]
+    for batch in track(replay.batches(issues), "Gathering cases for the trees"):
+        table, target = describe(batch.silenced(outages(random, len(batch), len(batch.sites), silent_share)))
+        chosen = random.random(target.shape[:3]) < rows / (len(issues) * per_issue)
+        for variable, part in enumerate(parts):
+            where = np.nonzero(chosen & ~np.isnan(target[..., variable]))
+            part.append((table(variable, where), target[*where, variable]))
+    return [(np.concatenate([x for x, _ in part]), np.concatenate([y for _, y in part])) for part in parts]
+
+
+def grow(
+    settings: dict[str, Any],
+    cases: Cases,
+    trees: int,
+    deadline: float = np.inf,
+    validation: Cases | None = None,
+    otherwise: float = 1e-3,
+) -> lightgbm.Booster:
+    """A variable with no usable case gets one tree, which predicts `otherwise`."""
+
+    def stop_at_deadline(state: lightgbm.callback.CallbackEnv) -> None:
+        if time.monotonic() >= deadline:
+            raise lightgbm.callback.EarlyStopException(state.iteration, state.evaluation_result_list or [])
+
+    table, target = cases
+    if not len(target):
+        table, target = np.zeros((1, table.shape[1]), np.float32), np.full(1, otherwise)
+    data, validating = lightgbm.Dataset(table, target), []
+    callbacks: list[Any] = [stop_at_deadline]
+    if validation and len(validation[1]):
+        validating = [lightgbm.Dataset(*validation, reference=data)]
+        callbacks.append(lightgbm.early_stopping(PATIENCE, verbose=False))
+    booster = lightgbm.train(SETTINGS | settings, data, trees, validating, callbacks=callbacks)
+    return lightgbm.Booster(model_str=booster.model_to_string())
+
+
+def predict_all(boosters: Iterable[lightgbm.Booster], table: Table, shape: tuple[int, ...]) -> np.ndarray:
+    """`[B, H, N, V]` for `shape` `(B, H, N)`."""
+    everywhere = tuple(np.indices(shape).reshape(3, -1))
+    columns = [
+        tree_columns.predict(booster, table(variable, everywhere))
+        for variable, booster in enumerate(boosters)
+    ]
+    return np.stack(columns, axis=-1, dtype=np.float32).reshape(*shape, -1)
+
+
+def count_leaves(boosters: Iterable[lightgbm.Booster]) -> int:
+    return sum(tree["num_leaves"] for booster in boosters for tree in booster.dump_model()["tree_info"])
+
+
+def save_boosters(
+    folder: Path, prefix: str, boosters: list[lightgbm.Booster], variables: tuple[str, ...]
+) -> None:
+    for name, booster in zip(variables, boosters, strict=True):
+        (folder / f"{prefix}_{name}.txt").write_bytes(booster.model_to_string().encode())
+
+
+def load_boosters(folder: Path, prefix: str, variables: tuple[str, ...]) -> list[lightgbm.Booster]:
+    return [
+        lightgbm.Booster(model_str=(folder / f"{prefix}_{name}.txt").read_bytes().decode())
+        for name in variables
+    ]

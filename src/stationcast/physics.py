@@ -1,0 +1,42 @@
+"""Humidity, wind and the standard atmosphere."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+MAGNUS_A = 17.625
+MAGNUS_B = 243.04
+LAPSE_RATE = 0.0065  # K per metre
+SCALE_HEIGHT = 8200.0  # metres
+
+
+def humidity_from_dew_point(temperature: ArrayLike, dew_point: ArrayLike) -> np.ndarray:
+    """Relative humidity in % by the Magnus formula, from °C."""
+    air, dew = np.asarray(temperature), np.asarray(dew_point)
+    return 100 * np.exp(MAGNUS_A * dew / (MAGNUS_B + dew) - MAGNUS_A * air / (MAGNUS_B + air))
+
+
+def wind_components(speed: ArrayLike, direction: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """Eastward and northward wind from the speed and the direction it blows from."""
+    angle = np.deg2rad(direction)
+    return -np.asarray(speed) * np.sin(angle), -np.asarray(speed) * np.cos(angle)
+
+
+def wind_from_components(eastward: ArrayLike, northward: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """Speed, and the direction it blows from. A calm has no direction."""
+    speed = np.hypot(eastward, northward)
+    direction = np.rad2deg(np.arctan2(-np.asarray(eastward), -np.asarray(northward))) % 360
+    return speed, np.where(speed > 0, direction, np.nan)
+
+
+def standard_pressure(elevation: np.ndarray) -> np.ndarray:
+    """In hPa, at `elevation` metres; at sea level where that is unknown."""
+    return 1013.25 * np.exp(-np.nan_to_num(elevation) / SCALE_HEIGHT)
+
+
+def height_effect(quantity: str, metres_up: np.ndarray, pressure: np.ndarray | float) -> np.ndarray:
+    """How a `quantity` changes on climbing from `pressure`: by the lapse rate, hydrostatically, or not."""
+    if quantity == "temperature":
+        return -LAPSE_RATE * metres_up
+    if quantity == "pressure":
+        return pressure * np.expm1(-metres_up / SCALE_HEIGHT)
+    return np.zeros_like(metres_up)

@@ -1,0 +1,74 @@
+"""What the tests say of each value, and when they could first have said it."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+NEVER = -1
+MEMORY_HOURS = 30 * 24  # no test looks further back
+
+
+class Flag(IntEnum):
+    """`NOT_TESTED` values passed the station's own tests, but had no neighbours to be compared with."""
+
+    NO_REPORT = 0
+    PASSED = 1
+    NOT_TESTED = 2
+    RANGE = 3
+    CONFLICT = 4
+    Z_SCORE = 5
+    SPIKE = 6
+    OFFSET = 7
+    STUCK = 8
+    ERRATIC = 9
+    DEW_POINT = 10
+
+
+@dataclass
+class Series:
+    """One variable after the tests. Arrays are `[station, hour]`, or `[hour]` for one station."""
+
+    measured: np.ndarray  # the report kept for the hour, whatever the verdict
+    on_time: np.ndarray  # what was known and trusted at the top of the hour
+    verdict: np.ndarray
+    rejected_after: np.ndarray  # hours until the evidence against the value had arrived, or NEVER
+
+    def station(self, index: int | slice) -> "Series":
+        """A view of one station, or of a block of them."""
+        return Series(
+            self.measured[index], self.on_time[index], self.verdict[index], self.rejected_after[index]
+        )
+
+    def accepted(self) -> np.ndarray:
+        return np.where(self.rejected_after == NEVER, self.measured, np.float32("nan"))
+
+    def reject(self, hours: np.ndarray, verdict: Flag, known_at: ArrayLike) -> None:
+        """Reject some hours of one station as of the hours `known_at`. The earliest rejection stands."""
+        delay = np.asarray(known_at) - hours
+        earlier = self.rejected_after[hours]
+        first = (earlier == NEVER) | (delay < earlier)
+        self.rejected_after[hours[first]] = delay[first]
+        self.verdict[hours[first]] = verdict
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The weather that explains odd readings, as `[station, hour]` masks, or `[hour]` for one station."""
+
+    foggy: np.ndarray
+    calm: np.ndarray
+    stormy: np.ndarray  # in a gale, or just after one
+
+    def station(self, index: int) -> "Conditions":
+        return Conditions(self.foggy[index], self.calm[index], self.stormy[index])
+
+
+def trailing_sum(hours: np.ndarray, amounts: np.ndarray, span: int) -> np.ndarray:
+    """For each of the sorted `hours`, the sum of the whole-number `amounts` in the `span` hours before it.
+
+    Whole numbers keep the result exactly the same wherever the archive starts.
+    """
+    total = np.concatenate([[0], np.cumsum(amounts, dtype=np.int64)])
+    return total[:-1] - total[np.searchsorted(hours, hours - span)]

@@ -1,0 +1,201 @@
+"""Going through the inputs of one option, and handing each to the reader that it needs."""
+
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+import xarray as xr
+
+from stationcast._util import cluster, outputs
+from stationcast._util.progress import track
+from stationcast.errors import StationcastError
+from stationcast.readers import grids, providers
+from stationcast.readers.source import Reading, ReadOptions, Source
+from stationcast.readers.tables.headers import NWP_PREFIX, check_roles
+from stationcast.readers.tables.loading import load_tables, table_of_frame
+from stationcast.readers.tables.parts import Parts
+from stationcast.readers.tables.table import Table
+from stationcast.readers.tables.zones import find_zone
+from stationcast.readers.units import QUANTITIES, to_our_units
+from stationcast.readers.unpack import Unpacker
+
+Input: TypeAlias = str | os.PathLike[str] | pd.DataFrame | xr.Dataset
+Inputs: TypeAlias = Input | Sequence[Input]
+Skip = Callable[[Path], bool]
+Grid: TypeAlias = Source | xr.Dataset
+# What one file holds: a grid, an archive's reading, the tables on its sheets, or the parts of a long one.
+Content: TypeAlias = Grid | Reading | list[Table] | Parts
+# From a file's label and content to what is kept of it, depending on no other file.
+Interpret = Callable[[str, Content], Any]
+
+
+def listed(inputs: Inputs) -> list[Input]:
+    return [inputs] if isinstance(inputs, str | os.PathLike | pd.DataFrame | xr.Dataset) else list(inputs)
+
+
+def name_of(inputs: Inputs) -> str:
+    """How messages name some inputs."""
+    names = [
+        str(item) if isinstance(item, str | os.PathLike) else f"The {type(item).__name__}"
+        for item in listed(inputs)
+    ]
+    return _some(names) if names else "The input"
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+
+
+def check_options(options: ReadOptions) -> None:
+    check_roles("--column", options.columns)
+    check_roles("--unit", options.units, tuple(QUANTITIES))
+    for name, unit in options.units.items():
+        try:
+            to_our_units([], unit, name.removeprefix(NWP_PREFIX))
+        except StationcastError as error:
+            raise StationcastError(f"--unit {name}={unit}: {error}") from None
+    if options.time_zone and not find_zone(options.time_zone):
+        raise StationcastError(
+            f"--time-zone {options.time_zone} is unknown or ambiguous. Give a name such as Europe/Vienna "
+            "or, for a clock that ignores daylight saving, an offset such as UTC+01:00."
+        )
+
+
+def gather(
+    inputs: Inputs,
+    options: ReadOptions,
+    take: Callable[[str, Any], None],
+    skip: Skip | None = None,
+    *,
+    guidance: bool = False,
+    interpret: Interpret | None = None,
+) -> list[str] | None:
+    """Call `take` with each file's label and content. Returns notes, or None if `skip` left nothing.
+
+    With `interpret`, `take` gets what that makes of the content, and the files are read on the current
+    cluster if there is one. `take` still sees them in order.
+    """
+    check_options(options)
+    columns = {role: header for role, header in options.columns.items() if not role.startswith(NWP_PREFIX)}
+    if guidance:
+        own = {
+            role.removeprefix(NWP_PREFIX): header
+            for role, header in options.columns.items()
+            if role not in columns
+        }
+        columns = {role: header for role, header in columns.items() if header not in own.values()} | own
+    options = replace(options, columns=columns)
+    taken = []
+
+    def accept(label: str, content: Content) -> None:
+        take(label, interpret(label, content) if interpret else content)
+
+    def read(source: Source) -> None:
+        accept(source.label, _content(source, options))
+        taken.append(source.label)
+
+    unpacker = Unpacker(read, options.skip_bad_files)
+    paths: dict[Path, Path] = {}
+    in_memory = False
+    for item in listed(inputs):
+        if isinstance(item, pd.DataFrame):
+            accept("The DataFrame", [table_of_frame(item, "The DataFrame", "", options)])
+        elif isinstance(item, xr.Dataset):
+            accept("The Dataset", item)
+        else:
+            paths |= {path.resolve(): path for path in unpacker.find(item)}
+            continue
+        in_memory = True
+    fresh = [path for path in paths.values() if not (skip and skip(path))]
+    if paths and not fresh and not in_memory:
+        return None
+    for path, visit in track(
+        zip(fresh, _visits(fresh, options, interpret), strict=True), "Reading files", len(fresh)
+    ):
+        try:
+            if visit is None:
+                unpacker.visit(path)
+                continue
+            for label, part in visit.parts:
+                with outputs.reporting_failure(Path(tempfile.gettempdir())):
+                    take(label, part)
+                taken.append(label)
+            unpacker.failures += visit.failures
+            unpacker.not_data += visit.not_data
+            if visit.error:
+                raise StationcastError(visit.error)
+        except outputs.WriteError:
+            raise
+        except StationcastError as error:
+            if len(fresh) == 1 and not taken:
+                raise
+            raise StationcastError(f"{error} To go on without this file, add --skip-bad-files.") from error
+    if unpacker.failures and not taken and not in_memory and len(fresh) == len(paths):
+        raise StationcastError(f"No file could be read. {unpacker.failures[0]}")
+    notes = [f"Skipped a bad file. {failure}" for failure in unpacker.failures]
+    if unpacker.not_data:
+        notes.append(f"Passed over files that by their names hold no data: {_some(unpacker.not_data)}.")
+    return notes
+
+
+def _content(source: Source, options: ReadOptions) -> Content:
+    if grids.is_grid(source):
+        return source
+    reader = providers.find_reader(source)
+    return reader(source, options) if reader else load_tables(source, options)
+
+
+@dataclass
+class _Visit:
+    """What a worker found in one file on disk."""
+
+    parts: list[tuple[str, Any]] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    not_data: list[str] = field(default_factory=list)
+    error: str | None = None
+
+
+def _visits(paths: list[Path], options: ReadOptions, interpret: Interpret | None) -> Iterator[_Visit | None]:
+    """For each path what a worker found there, or None if this process is to read it."""
+    workers = cluster.current()
+    pipes = any(not (path.is_file() or path.is_dir()) for path in paths)
+    if workers is None or interpret is None or len(paths) < 2 or pipes:
+        return iter([None] * len(paths))
+    jobs = [(path, path.resolve()) for path in paths]
+    return workers.map(partial(partial, _visit, options, interpret), jobs, large_results=True)
+
+
+def _visit(options: ReadOptions, interpret: Interpret, paths: tuple[Path, Path]) -> _Visit:
+    cluster.check_shared(paths[1])
+    visit = _Visit()
+
+    def read(source: Source) -> None:
+        part = interpret(source.label, _content(source, options))
+        # A grid's fields are read on demand, and its unpacked copy is about to go.
+        visit.parts.append((source.label, part.loaded() if isinstance(part, grids.Extract) else part))
+
+    try:
+        Unpacker(read, options.skip_bad_files, visit.not_data, visit.failures).visit(*paths)
+    except outputs.WriteError:
+        raise
+    except StationcastError as error:
+        visit.error = str(error)
+    return visit
+
+
+def condense(notes: Iterable[str]) -> list[str]:
+    """One note in place of those that say the same of many files."""
+    files = defaultdict(list)
+    for note in dict.fromkeys(notes):
+        label, _, remark = note.partition(": ")
+        files[remark if remark and not note.startswith("Skipped") else (note,)].append(label)
+    return [
+        remark[0] if isinstance(remark, tuple) else f"{_some(labels)}: {remark}"
+        for remark, labels in files.items()
+    ]

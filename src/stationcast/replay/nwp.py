@@ -1,0 +1,170 @@
+"""Which NWP values were available at an issue time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+import xarray as xr
+
+from stationcast._util import memmap
+from stationcast._util.clock import to_hours
+from stationcast.dataset.store import CHUNKS
+from stationcast.physics import wind_components
+from stationcast.replay.observations import bridge_gaps
+
+PREFIX = "nwp_"
+WIND_COMPONENTS = ("eastward_wind", "northward_wind")
+COARSEST_LEAD_STEP = 12
+COARSEST_TIME_STEP = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Guidance(ABC):
+    """Hourly NWP at the cells nearest each station. The last three axes are `[N, K, F]`."""
+
+    values: np.ndarray
+    sampled: np.ndarray | None = field(default=None, kw_only=True)  # the only stations that `at` gives
+
+    @property
+    def cells(self) -> int:
+        return self.values.shape[-2]
+
+    def at(self, valid: np.ndarray, issue: np.ndarray, cells: int | None = None) -> np.ndarray:
+        """The newest values for the `valid` hours that were available at `issue`; the two broadcast."""
+        memmap.trim()
+        row, available = self._locate(*np.broadcast_arrays(valid, issue))
+        table = self.values.reshape(-1, *self.values.shape[-3:])[:, :, :cells]
+        values = table[np.where(available, row, 0)]
+        if self.sampled is not None:
+            values = values.take(self.sampled, axis=-3)
+        values[~available] = np.nan
+        return values
+
+    def select(self, stations: np.ndarray) -> Self:
+        take = partial(np.take, indices=stations, axis=-3)
+        return replace(self, values=memmap.by_blocks(take, self.values))
+
+    @abstractmethod
+    def _locate(self, valid: np.ndarray, issue: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Rows of the flattened values, and whether each exists and was available."""
+
+
+@dataclass(frozen=True, eq=False)
+class Runs(Guidance):
+    """`values` is `[run, lead, N, K, F]`, each run already filled from the ones before it."""
+
+    reference: np.ndarray
+    available: np.ndarray
+
+    def _locate(self, valid: np.ndarray, issue: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        run = np.searchsorted(self.available, issue, side="right") - 1
+        # In a live forecast the newest run may start after the first hours wanted.
+        run = np.minimum(run, np.searchsorted(self.reference, valid, side="right") - 1)
+        lead, leads = valid - self.reference[run], self.values.shape[1]
+        return run * leads + lead, (run >= 0) & (lead >= 0) & (lead < leads)
+
+
+@dataclass(frozen=True, eq=False)
+class Stitched(Guidance):
+    """`values` is `[hour, N, K, F]` from `start`; `available` says when each hour became known."""
+
+    start: int
+    available: np.ndarray
+
+    def _locate(self, valid: np.ndarray, issue: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        row = valid - self.start
+        inside = (row >= 0) & (row < len(self.values))
+        return row, inside & (np.take(self.available, row, mode="clip") <= issue)
+
+
+def stored_fields(dataset: xr.Dataset) -> list[str]:
+    """The dataset's NWP fields as models see them: a direction becomes the wind's components."""
+    names = {str(name).removeprefix(PREFIX) for name in dataset.data_vars if str(name).startswith(PREFIX)}
+    if {"wind_speed", "wind_direction"} <= names:
+        names |= set(WIND_COMPONENTS)
+    return sorted(names - {"wind_direction"})
+
+
+def load_guidance(
+    dataset: xr.Dataset,
+    fields: Sequence[str],
+    cells: int,
+    *,
+    delay: int,
+    known_ahead: int | None,
+    all_available_at: int | None = None,
+) -> Guidance:
+    """`fields` of the dataset, in order; those it lacks are NaN.
+
+    `all_available_at` is for live forecasts: a run that is in hand has evidently been published.
+    """
+    values = _stack_fields(dataset, fields, cells)
+    latest = np.iinfo(np.int64).max if all_available_at is None else all_available_at
+    if "forecast_reference_time" in dataset.dims:
+        reference = to_hours(dataset["forecast_reference_time"].to_numpy())
+        runs = _hourly_runs(values, reference, dataset["lead_hours"].to_numpy().astype(int))
+        return Runs(runs, reference, np.minimum(reference + delay, latest))
+    hours = to_hours(dataset["nwp_time"].to_numpy())
+    hourly, needs = _hourly_series(values, hours)
+    return Stitched(hourly, int(hours[0]), np.minimum(needs - (known_ahead or 0), latest))
+
+
+def _stack_fields(dataset: xr.Dataset, fields: Sequence[str], cells: int) -> np.ndarray:
+    stored = {
+        str(name).removeprefix(PREFIX): array.variable[..., :cells]
+        for name, array in dataset.data_vars.items()
+        if str(name).startswith(PREFIX)
+    }
+    first = next(iter(stored.values()))
+    values = memmap.empty((*first.shape, len(fields)), np.float32)
+    for times, stations in memmap.tiles(first.shape, -2, (CHUNKS[str(first.dims[0])], CHUNKS["station"])):
+        tile = _stack_tile({name: array[times, ..., stations, :] for name, array in stored.items()}, fields)
+        # The system maps the pages around each one that is touched, so this too goes a few times at once.
+        for part in memmap.blocks(values[times].shape):
+            values[times][part, ..., stations, :, :] = tile[part]
+    return values
+
+
+def _stack_tile(arrays: dict[str, xr.Variable], fields: Sequence[str]) -> np.ndarray:
+    values = np.full((*next(iter(arrays.values())).shape, len(fields)), np.nan, dtype=np.float32)
+    if "wind_direction" in arrays and "wind_speed" in arrays:
+        speed = arrays["wind_speed"].load().to_numpy()
+        direction = np.where(speed == 0, 0, arrays["wind_direction"].to_numpy())
+        arrays |= dict(zip(WIND_COMPONENTS, wind_components(speed, direction), strict=True))  # type: ignore[arg-type]
+    for position, name in enumerate(fields):
+        if name in arrays:
+            values[..., position] = arrays[name]
+    return values
+
+
+def _hourly_runs(values: np.ndarray, reference: np.ndarray, leads: np.ndarray) -> np.ndarray:
+    runs = memmap.empty((len(reference), max(int(leads.max()), 0) + 1, *values.shape[2:]), np.float32)
+    for run in memmap.each(range(len(runs))):
+        runs[run] = np.nan
+        runs[run, leads[leads >= 0]] = values[run, leads >= 0]
+        bridge_gaps(runs[run : run + 1], COARSEST_LEAD_STEP - 1)
+        if run:
+            older = runs[run - 1, reference[run] - reference[run - 1] :]
+            newer = runs[run, : len(older)]
+            np.copyto(newer, older, where=np.isnan(newer))
+    return runs
+
+
+def _hourly_series(values: np.ndarray, hours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Values for every hour, and the latest stored hour that each rests on."""
+    every = np.arange(hours[0], hours[-1] + 1)
+    if np.array_equal(hours, every):
+        return values, hours
+    later = np.searchsorted(hours, every)
+    hourly = memmap.empty((len(every), *values.shape[1:]), np.float32)
+    for part in memmap.blocks(hourly.shape):
+        hourly[part] = values[later[part]]
+        between = part.start + np.flatnonzero(hours[later[part]] != every[part])
+        after, before = later[between], later[between] - 1
+        step = hours[after] - hours[before]
+        share = np.where(step <= COARSEST_TIME_STEP, (every[between] - hours[before]) / step, np.nan)
+        hourly[between] = values[before] + (values[after] - values[before]) * share[:, None, None, None]
+    return hourly, hours[later]

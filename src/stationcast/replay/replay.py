@@ -1,0 +1,275 @@
+"""A backtest is a replay: training, backtests and live forecasts all get their inputs from here.
+
+A forecast issued at t covers t+1 … t+H, and nothing that arrived after t can reach it through a `Batch`.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import xarray as xr
+
+from stationcast.dataset.preparation import Preparation
+from stationcast.dataset.stations import Sites
+from stationcast.errors import StationcastError
+from stationcast.replay.nwp import Guidance, load_guidance, stored_fields
+from stationcast.replay.observations import Observed, bridge_gaps
+from stationcast.variables import TARGETS
+
+Result = TypeVar("Result")
+
+LONGEST_WINDOW = 24 * 31
+ALWAYS = np.iinfo(np.int32).max
+VALUES_PER_BATCH = 60_000  # station-hours; bounds the memory of a pass over many issue times
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is forecast, and from what."""
+
+    history: int
+    horizon: int
+    variables: tuple[str, ...]
+    fields: tuple[str, ...] = ()  # NWP fields: one per variable, in order, then the extra predictors
+    guided: tuple[bool, ...] = ()  # whether the NWP really has each variable
+    cells: int = 0
+    longest_gap: int = 3  # in hours, that the history interpolates
+
+    @classmethod
+    def for_dataset(
+        cls, dataset: xr.Dataset, history: int | None = None, horizon: int | None = None, longest_gap: int = 3
+    ) -> Self:
+        variables = tuple(name for name in TARGETS if name in dataset)
+        stored = stored_fields(dataset)
+        history = (24 if stored else 48) if history is None else history
+        horizon = (24 if stored else 72) if horizon is None else horizon
+        for option, hours in (("--history", history), ("--horizon", horizon)):
+            if not 1 <= hours <= LONGEST_WINDOW:
+                raise StationcastError(f"{option} is {hours}; it must be from 1 to {LONGEST_WINDOW} hours.")
+        task = cls(history, horizon, variables, longest_gap=longest_gap)
+        if not stored:
+            return task
+        fields = (*variables, *(name for name in stored if name not in variables))
+        guided = tuple(name in stored for name in variables)
+        return replace(task, fields=fields, guided=guided, cells=dataset.sizes["cell"])
+
+    @property
+    def has_nwp(self) -> bool:
+        return bool(self.fields)
+
+    def without_nwp(self) -> Self:
+        return replace(self, fields=(), guided=(), cells=0)
+
+
+class _Remembering:
+    _remembered: dict[Hashable, Any]
+
+    def remember(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        """Compute something derived from this object once, so that several models can share it."""
+        if key not in self._remembered:
+            self._remembered[key] = compute()
+        return self._remembered[key]
+
+
+@dataclass(frozen=True, eq=False)
+class Replay(_Remembering):
+    """An archive that can be asked what was known at any hour."""
+
+    task: Task
+    sites: Sites
+    observed: Observed  # what forecasts may see
+    verifying: Observed  # what they are scored against
+    guidance: Guidance | None
+    whole: "Replay | None" = None  # of which this is a `sample`
+    _remembered: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def from_dataset(
+        cls,
+        dataset: xr.Dataset,
+        task: Task,
+        *,
+        filled_inputs: bool = False,
+        all_available_at: int | None = None,
+    ) -> Self:
+        """`filled_inputs` gives up the replay rule for the history, as the M2Weather protocol does."""
+        verifying = Observed.from_dataset(dataset, task.variables)
+        observed = Observed.from_dataset(dataset, task.variables, filled=True) if filled_inputs else verifying
+        guidance = None
+        if task.has_nwp:
+            preparation = Preparation.from_json(dataset.attrs["preparation"])
+            guidance = load_guidance(
+                dataset,
+                task.fields,
+                task.cells,
+                delay=preparation.nwp_delay,
+                known_ahead=preparation.known_ahead,
+                all_available_at=all_available_at,
+            )
+        return cls(task, Sites.of(dataset), observed, verifying, guidance)
+
+    @property
+    def start(self) -> int:
+        return self.observed.start
+
+    @property
+    def end(self) -> int:
+        return self.observed.end
+
+    def batch(self, issue: np.ndarray) -> "Batch":
+        return Batch(self, np.asarray(issue, dtype=np.int64))
+
+    def batches(self, issue: np.ndarray, size: int | None = None) -> Iterator["Batch"]:
+        """Every one of the issue times, in order, a bounded number at a time."""
+        size = size or max(1, VALUES_PER_BATCH // (len(self.sites) * self.task.horizon))
+        for first in range(0, len(issue), size):
+            yield self.batch(issue[first : first + size])
+
+    def truth(self, issue: np.ndarray) -> np.ndarray:
+        """What was then measured, `[B, H, N, V]`; NaN where nothing was, or a test rejected it."""
+        return self.verifying.accepted(issue[:, None] + np.arange(1, self.task.horizon + 1))
+
+    def before(self, end: int) -> Self:
+        """The replay with everything observed from `end` on taken away, and the verdicts based on it."""
+        verifying = self.verifying.before(end)
+        observed = verifying if self.observed is self.verifying else self.observed.before(end)
+        return replace(self, observed=observed, verifying=verifying)
+
+    def select(self, stations: np.ndarray) -> Self:
+        """Only the stations at these positions."""
+        verifying = self.verifying.select(stations)
+        return replace(
+            self,
+            sites=self.sites.select(stations),
+            observed=verifying if self.observed is self.verifying else self.observed.select(stations),
+            verifying=verifying,
+            guidance=self.guidance and self.guidance.select(stations),
+        )
+
+    def sample(self, stations: np.ndarray) -> Self:
+        """Like `select`, but it copies nothing, and serves only for batches and their `truth`."""
+        return replace(
+            self,
+            sites=self.sites.select(stations),
+            observed=replace(self.observed, sampled=stations),
+            verifying=replace(self.verifying, sampled=stations),
+            guidance=self.guidance and replace(self.guidance, sampled=stations),
+            whole=self,
+        )
+
+    def per_station(
+        self, key: Hashable, compute: Callable[["Replay"], np.ndarray], axis: int = 0
+    ) -> np.ndarray:
+        """Remember an array whose stations do not depend on each other, so that samples can share it."""
+        if self.whole is None:
+            return self.remember(key, lambda: compute(self))
+        assert self.observed.sampled is not None
+        return self.whole.per_station(key, compute).take(self.observed.sampled, axis)
+
+    def without_nwp(self) -> Self:
+        if self.guidance is None:
+            return self
+        return self.remember("without NWP", self._without_nwp)
+
+    def _without_nwp(self) -> Self:
+        whole = self.whole and self.whole.without_nwp()
+        return replace(self, task=self.task.without_nwp(), guidance=None, whole=whole)
+
+
+@dataclass(frozen=True, eq=False)
+class Batch(_Remembering):
+    """All that was known at B issue times, in physical units, NaN where nothing was. Gathered on demand."""
+
+    replay: Replay
+    issue: np.ndarray
+    silent: np.ndarray | None = None  # [B, N]: how many of each station's latest hours are withheld
+    _remembered: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.issue)
+
+    @property
+    def task(self) -> Task:
+        return self.replay.task
+
+    @property
+    def sites(self) -> Sites:
+        return self.replay.sites
+
+    @property
+    def valid(self) -> np.ndarray:
+        """The hours forecast, `[B, H]`."""
+        return self.issue[:, None] + np.arange(1, self.task.horizon + 1)
+
+    def past(self, width: int) -> np.ndarray:
+        """The `width` hours up to and including the issue time, `[B, width]`."""
+        return self.issue[:, None] + np.arange(1 - width, 1)
+
+    def observations(self, width: int) -> np.ndarray:
+        """The latest `width` hours, `[B, width, N, V]`, with short gaps that have closed interpolated."""
+        gap = self.task.longest_gap
+        values = self.replay.observed.known(self.issue, width + gap)
+        if self.silent is not None:
+            age = np.arange(width + gap - 1, -1, -1)
+            values[age[:, None] < self.silent[:, None, :]] = np.nan
+        return bridge_gaps(np.ascontiguousarray(values), gap)[:, gap:]
+
+    @cached_property
+    def history(self) -> np.ndarray:
+        """`[B, L, N, V]`."""
+        return self.observations(self.task.history)
+
+    @property
+    def mask(self) -> np.ndarray:
+        return ~np.isnan(self.history)
+
+    @cached_property
+    def guidance(self) -> np.ndarray:
+        """NWP for the horizon, `[B, H, N, K, F]`, nearest cell first."""
+        return self._nwp.at(self.valid, self.issue[:, None])
+
+    @cached_property
+    def raw(self) -> np.ndarray:
+        """The nearest cell's forecast of the variables, `[B, H, N, V]`."""
+        return self.nearest(self.valid)[..., : len(self.task.variables)]
+
+    def nearest(self, valid: np.ndarray, hours_ago: int = 0) -> np.ndarray:
+        """The nearest cell at any `[B, W]` hours, from the NWP available `hours_ago`: `[B, W, N, F]`."""
+        return self._nwp.at(valid, self.issue[:, None] - hours_ago, cells=1)[..., 0, :]
+
+    def reach(self, stations: np.ndarray | slice = slice(None)) -> int:
+        """The furthest lead for which there is any NWP."""
+        covered = np.isfinite(self.nearest(self.valid)[:, :, stations]).any(axis=(0, 2, 3))
+        return int(np.max(np.flatnonzero(covered) + 1, initial=0))
+
+    def past_guidance(self, width: int) -> np.ndarray:
+        """The nearest cell for the latest hours, each as it stood in its own hour: `[B, width, N, F]`."""
+        hours = self.past(width)
+        return self._nwp.at(hours, hours, cells=1)[..., 0, :]
+
+    def silenced(self, hours: np.ndarray | int | None) -> Self:
+        """The batch without the latest `hours` (one number, or per station, or `[B, N]`) of observations.
+
+        Up to 24 hours can be withheld, or `ALWAYS` for a station that has never reported.
+        """
+        if hours is None:
+            return self
+        silent = np.broadcast_to(hours, (len(self), len(self.sites)))
+        if ((silent > 24) & (silent != ALWAYS)).any():
+            raise ValueError("only the latest 24 hours, or all of them, can be withheld")
+        return replace(self, silent=silent if self.silent is None else np.maximum(silent, self.silent))
+
+    def detached(self) -> Self:
+        """A copy for remembered results to hold: holding the batch itself would delay freeing both."""
+        return replace(self)
+
+    def without_nwp(self) -> Self:
+        return self.remember("without NWP", lambda: replace(self, replay=self.replay.without_nwp()))
+
+    @property
+    def _nwp(self) -> Guidance:
+        if self.replay.guidance is None:
+            raise ValueError("this replay has no NWP")
+        return self.replay.guidance

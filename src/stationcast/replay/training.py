@@ -1,0 +1,101 @@
+"""What a model may learn from."""
+
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from stationcast._util.clock import describe
+from stationcast.errors import StationcastError
+from stationcast.replay.replay import ALWAYS, Batch, Replay
+from stationcast.replay.splits import Split, issue_times, usable_hours
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The replay holds nothing from the test period, so no model can learn from it."""
+
+    replay: Replay
+    start: int
+    validation_from: int
+    seed: int = 0
+    seconds: float | None = None  # the time budget
+    checkpoints: Path | None = None  # where an interrupted fit can pick up again
+    complete_windows: bool = False
+
+    @classmethod
+    def of(cls, replay: Replay, split: Split, **settings: object) -> Self:
+        return cls(replay.before(split.test_from), split.start, split.validation_from, **settings)  # type: ignore[arg-type]
+
+    @property
+    def hours(self) -> np.ndarray:
+        """The training period."""
+        return np.arange(self.start, self.validation_from)
+
+    @cached_property
+    def issues(self) -> np.ndarray:
+        """Issue times whose targets all lie in the training period."""
+        return issue_times(self.replay, self.start, self.validation_from, complete=self.complete_windows)
+
+    @cached_property
+    def validation_issues(self) -> np.ndarray:
+        return issue_times(self.replay, self.validation_from, self.replay.end, complete=self.complete_windows)
+
+    @property
+    def can_validate(self) -> bool:
+        """Whether the validation period holds a whole forecast, and is not lost to an outage of the NWP."""
+        return bool(len(self.validation_issues) and (usable_hours(self.replay) > self.validation_from).any())
+
+    def sample(self) -> Batch:
+        """Enough of the training period to tell the size of each predictor."""
+        return self.replay.batch(thin(self.issues, max(8, 2000 // len(self.replay.sites))))
+
+    def require_windows(self, model: str) -> None:
+        """For models that learn from whole forecasts, and choose their settings on others."""
+        periods = (
+            ("training", len(self.issues), self.start, self.validation_from),
+            ("validation", self.can_validate, self.validation_from, self.replay.end),
+        )
+        for name, usable, start, end in periods:
+            if not usable:
+                raise StationcastError(
+                    f"{model} cannot be fitted: the {name} period, {describe(start)} to {describe(end - 1)}, "
+                    f"holds no usable {self.replay.task.horizon} h forecast. "
+                    "Use more data, another --validation-from, a shorter --horizon, or the model auto alone."
+                )
+
+    def with_validation(self) -> Self:
+        """For refitting once the settings are chosen: the validation period joins the training period."""
+        return replace(self, validation_from=self.replay.end)
+
+    def without_nwp(self) -> Self:
+        return replace(self, replay=self.replay.without_nwp())
+
+    def part(self, name: str, seconds: float | None = None) -> Self:
+        """For one member of a larger model, with its own checkpoints and budget."""
+        return replace(self, seconds=seconds, checkpoints=self.checkpoints and self.checkpoints / name)
+
+    def deadline(self) -> float:
+        """The `time.monotonic` reading at which a fit that starts now must stop."""
+        return time.monotonic() + (np.inf if self.seconds is None else self.seconds)
+
+
+def thin(issues: np.ndarray, most: int) -> np.ndarray:
+    """At most `most` issue times, evenly spread over the period and over the hours of the day."""
+    step = -(-len(issues) // max(most, 1))
+    while step > 1 and np.gcd(step, 24) > 1:
+        step += 1
+    return issues[:: max(step, 1)]
+
+
+def outages(random: np.random.Generator, issues: int, stations: int, share: float) -> np.ndarray | None:
+    """Hours of silence `[B, N]` to impose, so that a model learns what to do when reports stop."""
+    if not share:
+        return None
+    hours = random.integers(1, 50, (issues, 1))
+    hours = np.where(hours < 40, np.minimum(hours, 24), ALWAYS)
+    whole_network = random.random((issues, 1)) < share / 2
+    return hours * (whole_network | (random.random((issues, stations)) < share / 2))

@@ -1,0 +1,102 @@
+"""From a comparison to its results, which open with the answer in a sentence."""
+
+import numpy as np
+import pandas as pd
+
+from stationcast.errors import StationcastError
+from stationcast.variables import UNITS
+from stationcast.verification import rankings
+from stationcast.verification.breakdowns import breakdowns, reliability_table, score_table
+from stationcast.verification.comparison import Comparison, Method
+from stationcast.verification.examples import example_table
+from stationcast.verification.results import ALL, CONFIDENCE, Provenance, Results, Verdict
+
+REFERENCE_NAMES = {"raw": "raw NWP", "persistence": "persistence"}
+HEADLINE_NAMES = {"nmae": "mean absolute error", "standardised_mse": "standardised mean squared error"}
+
+
+def conclude(
+    comparison: Comparison,
+    provenance: Provenance,
+    chosen: Method | None = None,
+    control: Method | None = None,
+) -> Results:
+    """`chosen` is a study's choice on validation. Seeds are tested against `control`, or else the best."""
+    if not comparison.bootstrap.days:
+        raise StationcastError(
+            "Nothing can be scored: no forecast hour has both a measured value and, if there is NWP, a "
+            "value of the NWP. Choose another period, or other stations."
+        )
+    challenger = chosen or min(comparison.others or comparison.methods, key=comparison.standing)
+    gains = rankings.gain_table(comparison)
+    control = control or chosen or min(comparison.methods, key=comparison.standing)
+    return Results(
+        provenance=provenance,
+        verdict=_verdict(comparison, challenger, gains, chosen is not None),
+        scores=score_table(comparison),
+        ranking=rankings.ranking_table(comparison),
+        intervals=rankings.interval_table(comparison),
+        gains=gains,
+        **breakdowns(comparison),
+        reliability=reliability_table(comparison),
+        examples=example_table(challenger.label, challenger.first.examples, comparison.scope),
+        paradigms=rankings.paradigm_table(comparison),
+        adapter_gains=rankings.adapter_table(comparison),
+        paired_tests=rankings.paired_test_table(comparison, control),
+    )
+
+
+def _verdict(comparison: Comparison, challenger: Method, table: pd.DataFrame, was_chosen: bool) -> Verdict:
+    reference, bootstrap = comparison.reference, comparison.bootstrap
+    name = REFERENCE_NAMES[reference.label]
+    best = challenger if was_chosen else min(reference, challenger, key=comparison.standing)
+    percent, gains, certain = 0.0, {}, None
+    if challenger is reference:
+        sentence = f"Only {name} was scored, so there is nothing to compare it with."
+    else:
+        rows = table[table["model"] == challenger.label].set_index("variable")
+        percent, gains = float(rows.loc[ALL, "gain_percent"]), rows["gain"].drop(ALL).dropna().to_dict()
+        certain = bool(rows.loc[ALL, "p_holm"] < 1 - CONFIDENCE) if bootstrap.possible else None
+        if was_chosen:
+            opening = f"{challenger.label} was chosen on validation: in the test its"
+        elif best is challenger:
+            opening = f"{challenger.label} is best: its"
+        else:
+            opening = f"Nothing beats {name}. {challenger.label} comes closest: its"
+        size = "not comparable with" if np.isnan(percent) else _change(percent, f"{abs(percent):.1f} %")
+        sentence = (
+            f"{opening} {HEADLINE_NAMES[comparison.headline]} is {size} that of {name}, "
+            f"{_noise(certain, bootstrap.days)}. {_in_units(gains)}"
+        ).strip()
+    return Verdict(
+        sentence,
+        comparison.headline,
+        reference.label,
+        best.label,
+        challenger.label,
+        percent,
+        gains,
+        certain,
+        bootstrap.days,
+        bootstrap.block,
+    )
+
+
+def _change(gain: float, amount: str) -> str:
+    return f"{amount} {'below' if gain >= 0 else 'above'}"
+
+
+def _noise(certain: bool | None, days: int) -> str:
+    if certain is None:
+        return f"but {days} {'day is' if days == 1 else 'days are'} too few to tell that from noise"
+    return f"which over {days} days {'is more than' if certain else 'could be'} noise"
+
+
+def _in_units(gains: dict[str, float]) -> str:
+    parts = [
+        f"{abs(gain):.2f} {UNITS[name].replace('%', 'points')} {'closer' if gain >= 0 else 'further off'} "
+        f"in {name.replace('_', ' ')}"
+        for name, gain in gains.items()
+    ]
+    listed = " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+    return f"On average it is {listed}." if parts else ""

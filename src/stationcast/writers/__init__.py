@@ -1,0 +1,1 @@
+"""Tables and NetCDF files for users."""
