@@ -1,10 +1,10 @@
 """One record for each weather variable. To add a variable, add its record to `VARIABLES`."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
 from math import inf
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -50,6 +50,37 @@ class Variable:
     # Models.
     follows_height: bool = False  # as its quantity does in a standard atmosphere
     comparable: bool = False  # its level means the same at every station and in every season
+
+    def to_json(self) -> dict[str, Any]:
+        """The record as plain values. JSON has no infinity, so that is written as text."""
+        return _replace_values(asdict(self), {inf: "Infinity", -inf: "-Infinity"})
+
+    @staticmethod
+    def from_json(stored: Mapping[str, Any]) -> "Variable":
+        """A record from `to_json` of any release.
+
+        Unknown fields are ignored. A missing one comes from today's record of that name, if there is one.
+        """
+        current = VARIABLES.get(stored["name"])
+        values = (asdict(current) if current else {}) | _replace_values(
+            stored, {"Infinity": inf, "-Infinity": -inf}
+        )
+        return _build(Variable, values | {"jumps": values.get("jumps") and _build(Jumps, values["jumps"])})
+
+
+def _replace_values(value: Any, replacements: Mapping[Any, Any]) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _replace_values(item, replacements) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_replace_values(item, replacements) for item in value]
+    return replacements.get(value, value)
+
+
+def _build(record: type, values: Mapping[str, Any]) -> Any:
+    known = {field.name: values[field.name] for field in fields(record) if field.name in values}
+    return record(
+        **{name: tuple(value) if isinstance(value, list) else value for name, value in known.items()}
+    )
 
 
 VARIABLES = {
