@@ -170,6 +170,10 @@ class Adapted(Model):
     def _units(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         return self.base.standardisation(batch) or (self.mean, self.deviation)
 
+    @property
+    def fitted_anchor(self) -> Anchor | None:
+        return self.base.fitted_anchor
+
     def summary(self) -> str:
         return self.base.summary()
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from stationcast.features.anchor import Anchor
 from stationcast.replay.replay import Batch, Task
 from stationcast.replay.training import Training
 
@@ -48,6 +49,11 @@ class Model(ABC):
     @abstractmethod
     def parameters(self) -> int:
         """How many numbers were fitted."""
+
+    @property
+    def fitted_anchor(self) -> Anchor | None:
+        """The anchor that the model corrects or falls back on, if it has one."""
+        return getattr(self, "anchor", None)
 
     def quantiles(self, batch: Batch, point: np.ndarray, levels: Sequence[float]) -> np.ndarray | None:
         """`[B, H, N, V, Q]` around this model's forecast `point`, if it gives quantiles."""

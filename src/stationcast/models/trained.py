@@ -1,20 +1,21 @@
 """A model together with what `forecast` must remember of its data."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from stationcast._util import outputs
-from stationcast._util.storage import load_json, save_json
+from stationcast._util.storage import load_arrays, load_json, save_arrays, save_json
 from stationcast.dataset.preparation import Preparation
 from stationcast.dataset.stations import ATTRIBUTES
 from stationcast.models.forecaster import Forecaster
 
 KIND = "model"
-DATA = "data.json"
+DATA, NORMALS = "data.json", "normals.safetensors"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,7 @@ class TrainedModel:
     preparation: Preparation
     last_hour: int  # that it learnt from
     simulated: bool = False
+    normals: dict[str, np.ndarray] = field(default_factory=dict)  # what screening compares new inputs with
 
     def summary(self) -> str:
         """The model's name, and what its fit chose."""
@@ -39,6 +41,8 @@ class TrainedModel:
         }
         with outputs.whole_folder(Path(out), KIND) as draft:
             save_json(draft / DATA, data)
+            if self.normals:
+                save_arrays(draft / NORMALS, self.normals)
             self.forecaster.save(draft)
 
     @classmethod
@@ -47,4 +51,5 @@ class TrainedModel:
         data = load_json(Path(folder) / DATA)
         stations = pd.DataFrame(data["stations"]).astype(dict.fromkeys(ATTRIBUTES, float))
         preparation = Preparation.from_json(data["preparation"])
-        return cls(forecaster, stations, preparation, data["last_hour"], data["simulated"])
+        normals = load_arrays(Path(folder) / NORMALS) if (Path(folder) / NORMALS).exists() else {}
+        return cls(forecaster, stations, preparation, data["last_hour"], data["simulated"], normals)

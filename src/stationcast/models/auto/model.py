@@ -12,6 +12,7 @@ from stationcast._util.clock import describe
 from stationcast._util.progress import log, track
 from stationcast._util.storage import load_arrays, load_json, save_arrays, save_json
 from stationcast.errors import StationcastError
+from stationcast.features.anchor import Anchor
 from stationcast.models.auto.blend import blend_weights, error_products
 from stationcast.models.auto.fallback import with_fallback
 from stationcast.models.auto.first_days import FirstDays
@@ -124,6 +125,10 @@ class Auto(Model):
 
     def quantiles(self, batch: Batch, point: np.ndarray, levels: Sequence[float]) -> np.ndarray:
         return (self.first_days or self.intervals).quantiles(batch, point, levels)
+
+    @property
+    def fitted_anchor(self) -> Anchor | None:
+        return (self.first_days or self.members.ridge).anchor
 
     def summary(self) -> str:
         if self.first_days:

@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save
 
 from stationcast._util.storage import load_json, save_json
 from stationcast.errors import StationcastError
+from stationcast.features.anchor import Anchor
 from stationcast.models.base import Model
 from stationcast.models.neural.encoding import Encoding
 from stationcast.models.neural.network import Inputs, Network
@@ -106,6 +107,10 @@ class NeuralModel(Model):
 
     def standardisation(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         return self.encoding.standardisation(self._seen(batch))
+
+    @property
+    def fitted_anchor(self) -> Anchor | None:
+        return self.encoding.anchor
 
     def summary(self) -> str:
         if not self.record.validation_losses:

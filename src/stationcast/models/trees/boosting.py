@@ -11,7 +11,7 @@ import numpy as np
 from stationcast._util.progress import track
 from stationcast.errors import StationcastError
 from stationcast.features import predictors
-from stationcast.features.anchor import Anchored
+from stationcast.features.anchor import Anchor, Anchored
 from stationcast.models.base import Model
 from stationcast.models.linear.ridge import Ridge, RidgeOptions
 from stationcast.models.trees import gbm
@@ -142,6 +142,10 @@ class Boosting(Model):
 
     def standardisation(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         return self.ridge.standardisation(batch)
+
+    @property
+    def fitted_anchor(self) -> Anchor | None:
+        return self.ridge.anchor
 
     def summary(self) -> str:
         return f"{', '.join(map(str, self.sizes))} trees"
