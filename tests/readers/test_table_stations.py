@@ -45,12 +45,28 @@ def test_a_bad_list_is_refused(tmp_path, text, message):
 
 def test_ids_match_loosely_only_where_there_is_one_match():
     listed = pd.DataFrame({"station": ["023000", "Hill", "01", "001", "7"], "icao": ["YPAD", *[None] * 4]})
-    ids = ["23000", "ypad", "HILL", "hill_2024", "1", "01", "7", "007", "Dale"]
+    ids = ["23000", "ypad", "HILL", "1", "01", "7", "007", "Dale"]
     assert match_station_ids(ids, listed) == {
         "23000": "023000",
         "ypad": "023000",
         "HILL": "Hill",
-        "hill_2024": "Hill",
         "01": "01",
         "7": "7",
     }
+
+
+@pytest.mark.parametrize(
+    ("spans", "matched"),
+    [
+        ({"PV": "2024-01 2024-06", "PV-2001": "2024-01 2024-06"}, ["PV"]),
+        ({"PV": "2001-01 2001-06", "PV-2001": "2001-01 2001-06"}, ["PV"]),
+        ({"PV-2001": "2024-01 2024-06", "PV_209901": "2024-01 2024-06", "PV 202499": "2024 2025"}, []),
+        ({"PV-2023": "2023-01 2024-12", "PV-2024": "2023-01 2024-12"}, []),
+        ({"PV": "2024-01 2024-06", "pv_2023": "2023-01 2024-01"}, ["PV", "pv_2023"]),
+        ({"PV_2024-03": "2024-03 2024-04", "PV_20240602": "2024-01 2024-06"}, ["PV_2024-03", "PV_20240602"]),
+    ],
+)
+def test_a_number_after_an_id_is_a_period_only_if_the_reports_bear_it_out(spans, matched):
+    rows = [(name, pd.Timestamp(time)) for name, span in spans.items() for time in span.split()]
+    rows = pd.DataFrame(rows, columns=["station", "time"])
+    assert match_station_ids(spans, ["PV"], rows) == dict.fromkeys(matched, "PV")

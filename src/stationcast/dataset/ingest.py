@@ -93,7 +93,7 @@ def choose(sources: Sources, label: str, with_nwp: bool, notes: list[str]) -> Se
         raise StationcastError(f"{label} has no reports between --since and --until. Widen the period.")
 
     ids = station_ids(reports)
-    stations, names = identify(ids, sources.described, sources.listed)
+    stations, names = identify(ids, sources.described, sources.listed, reports)
     if not names:
         raise StationcastError(
             f"{label} has reports from {some(ids)}, but the station list has none of them: its ids are "

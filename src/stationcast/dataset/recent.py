@@ -50,7 +50,7 @@ def assemble_recent(
         for key, ids in preparation.identifiers.items()
     }
     ids = station_ids(reports)
-    stations, names = identify(ids, reading.stations, stations.assign(**aliases))
+    stations, names = identify(ids, reading.stations, stations.assign(**aliases), reports)
     if ids and not names:
         raise StationcastError(
             f"{name} has reports from {some(ids)}, but none from the stations to be forecast: "

@@ -47,7 +47,7 @@ def station_ids(reports: pd.DataFrame) -> list[str]:
 
 
 def identify(
-    ids: Sequence[str], described: pd.DataFrame | None, listed: pd.DataFrame | None
+    ids: Sequence[str], described: pd.DataFrame | None, listed: pd.DataFrame | None, reports: pd.DataFrame
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """A table of stations, and which of them each id in the reports means.
 
@@ -56,7 +56,7 @@ def identify(
     if listed is None:
         listed, names = pd.DataFrame({"station": pd.Series(ids, dtype="str")}), {name: name for name in ids}
     else:
-        names = match_station_ids(ids, listed)
+        names = match_station_ids(ids, listed, reports)
     table = listed.set_index("station")
     if described is not None:
         said = described.drop(columns="station").groupby(described["station"].map(names)).first()

@@ -62,7 +62,7 @@ def read_issued(inputs: Inputs, options: ReadOptions) -> pd.DataFrame:
 def arrange(rows: pd.DataFrame, stations: pd.DataFrame, label: str) -> xr.Dataset:
     """The rows on `(issue time, lead, station)`, under the ids of those of `stations` that they are for."""
     ids = rows["station"].unique().tolist()
-    matches = match_station_ids(ids, stations)
+    matches = match_station_ids(ids, stations, rows)
     if not matches:
         raise StationcastError(
             f"{label}: none of its stations ({some(ids)}) is among those observed "

@@ -64,7 +64,7 @@ def _reports(
     assert reports is not None  # only skipping can leave nothing
     if listed is not None:
         ids = station_ids(reports)
-        names = match_station_ids(ids, listed)
+        names = match_station_ids(ids, listed, reports)
         if not names:
             raise StationcastError(
                 f"{name_of(inputs)} has reports from {some(ids)}, but the station list "
