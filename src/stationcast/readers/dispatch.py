@@ -18,7 +18,7 @@ from stationcast.errors import StationcastError
 from stationcast.readers.grids import CellExtractor, Extract, GridReader
 from stationcast.readers.long_tables import ReportBuffer, ids_in, rename_stations
 from stationcast.readers.points import PointBuffer, Points, as_forecasts, join_points
-from stationcast.readers.source import Reading, ReadOptions, Source
+from stationcast.readers.source import NOT_KEPT, Reading, ReadOptions, Source
 from stationcast.readers.station_ids import match_station_ids, unify_spellings
 from stationcast.readers.tables.forecasts import RUN, has_runs, read_point_forecasts
 from stationcast.readers.tables.parts import Parts
@@ -46,7 +46,7 @@ def read_observations(
     """All reports, as they are, and one row for each station that the files mention.
 
     `skip` is asked about each file on disk before it is opened. With it, both tables may be empty.
-    `compact` gives float32 values and categorical ids, which stay in temporary files if they are many.
+    `compact` gives what a dataset keeps, as float32 with categorical ids, in temporary files if it is long.
     """
     dtype = np.float32 if compact else np.float64
     buffer, described, remarks = ReportBuffer(dtype), [], []
@@ -55,7 +55,7 @@ def read_observations(
     def take(label: str, found: list[tuple[Reading, str | None]]) -> None:
         for reading, name in found:
             if reading.reports is not None:
-                buffer.add(reading.reports)
+                buffer.add(reading.reports.drop(columns=list(NOT_KEPT) if compact else [], errors="ignore"))
             described.extend([] if reading.stations is None else [reading.stations])
             remarks.extend(reading.notes)
             named_by_file.update([] if name is None else [name])

@@ -7,20 +7,15 @@ import pandas as pd
 from numpy.typing import DTypeLike
 
 from stationcast._util import memmap
+from stationcast.readers.source import KEPT
 from stationcast.readers.tables.forecasts import LEAD
-from stationcast.readers.tables.reports import REPORTED
 
 
 class ReportBuffer:
-    """Joins tables into one whose `station` is categorical and whose values have one type.
+    """Joins tables into one whose `station` is categorical and whose values have one type."""
 
-    Of the columns beside the `axes`, it keeps those `named`, in that order; or all, for None.
-    """
-
-    def __init__(
-        self, dtype: DTypeLike, axes: Sequence[str] = ("time",), named: Sequence[str] | None = REPORTED
-    ) -> None:
-        self._dtype, self._named = dtype, named
+    def __init__(self, dtype: DTypeLike, axes: Sequence[str] = ("time",)) -> None:
+        self._dtype = dtype
         self._axes = {axis: memmap.GrowingArray(np.int64 if axis == LEAD else "M8[us]") for axis in axes}
         self._codes = memmap.GrowingArray(np.int32)
         self._ids: dict[str, int] = {}
@@ -29,12 +24,11 @@ class ReportBuffer:
     def add(self, reports: pd.DataFrame) -> None:
         if reports.empty:
             return
-        for name in self._named or reports.columns.drop([*self._axes, "station"]):
-            if name in reports:
-                if name not in self._values:
-                    self._values[name] = memmap.GrowingArray(self._dtype, reports.shape[1])
-                with np.errstate(over="ignore"):  # absurd values become infinite, and fail the range test
-                    self._column(name).add(reports[name].to_numpy())
+        for name in reports.columns.drop([*self._axes, "station"]):
+            if name not in self._values:
+                self._values[name] = memmap.GrowingArray(self._dtype, reports.shape[1])
+            with np.errstate(over="ignore"):  # absurd values become infinite, and fail the range test
+                self._column(name).add(reports[name].to_numpy())
         for axis, buffer in self._axes.items():
             buffer.add(reports[axis].to_numpy())
         ids = pd.Categorical(reports["station"])
@@ -48,13 +42,12 @@ class ReportBuffer:
         column.add(np.broadcast_to(np.nan, len(self._codes) - len(column)))
         return column
 
-    def finish(self, sort_ids: bool = True) -> pd.DataFrame:
-        ids = pd.Index(sorted(self._ids) if sort_ids else list(self._ids), dtype="str")
+    def finish(self) -> pd.DataFrame:
+        ids = pd.Index(sorted(self._ids), dtype="str")
         rank = np.append(ids.get_indexer(list(self._ids)), -1).astype(np.min_scalar_type(-len(ids) - 1))
         stations = pd.Categorical.from_codes(memmap.by_blocks(rank.take, self._codes.finish()), ids)
-        values = {
-            name: self._column(name).finish() for name in self._named or self._values if name in self._values
-        }
+        names = dict.fromkeys([*(name for name in KEPT if name in self._values), *self._values])
+        values = {name: self._column(name).finish() for name in names}
         axes = {axis: buffer.finish() for axis, buffer in self._axes.items()}
         return pd.DataFrame({**axes, "station": stations, **values}, copy=False)
 

@@ -27,15 +27,25 @@ class PointBuffer:
     """Joins tables by run, and tables by valid time, each kind under the label of its first."""
 
     def __init__(self) -> None:
-        self._kinds: dict[tuple[str, ...], tuple[str, ReportBuffer]] = {}
+        self._kinds: dict[tuple[str, ...], tuple[str, pd.DataFrame | ReportBuffer]] = {}
 
     def add(self, label: str, rows: pd.DataFrame) -> None:
         if (axes := axes_of(rows)) not in self._kinds:
-            self._kinds[axes] = label, ReportBuffer(np.float32, axes, named=None)
-        self._kinds[axes][1].add(rows)
+            # A lone table needs no copy.
+            self._kinds[axes] = label, rows.astype({"station": "category", axes[0]: "M8[us]"})
+            return
+        label, held = self._kinds[axes]
+        if isinstance(held, pd.DataFrame):
+            first, held = held, ReportBuffer(np.float32, axes)
+            held.add(first)
+            self._kinds[axes] = label, held
+        held.add(rows)
 
     def finish(self) -> Labelled:
-        return [(label, buffer.finish(sort_ids=False)) for label, buffer in self._kinds.values()]
+        return [
+            (label, held if isinstance(held, pd.DataFrame) else held.finish())
+            for label, held in self._kinds.values()
+        ]
 
 
 def as_forecasts(reports: pd.DataFrame) -> pd.DataFrame:
@@ -55,7 +65,7 @@ def join_points(tables: Labelled, stations: pd.DataFrame | None, label: str) -> 
     rows = tables[0][1]
     ids = rows["station"].cat.categories.tolist()
     axis = pd.Index(ids if stations is None else stations["station"], dtype=str)
-    matches = match_station_ids(ids, ids if stations is None else stations)
+    matches = match_station_ids(ids, ids if stations is None else stations, rows)
     if not matches:
         raise StationcastError(
             f"{label}: none of its stations ({', '.join(ids[:3])}) is among those wanted "

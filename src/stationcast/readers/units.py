@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stationcast.errors import StationcastError
+from stationcast.variables import VARIABLES
 
 
 class Conversion(NamedTuple):
@@ -56,6 +57,11 @@ _UNITS = {
         "ft feet foot": Conversion(0.3048),
         "km": Conversion(1000),
     },
+    "depth": {
+        "mm millimeter millimeters millimetre millimetres kg/m2 kgm-2 l/m2": Conversion(1),
+        "in inch inches": Conversion(25.4),
+        "cm": Conversion(10),
+    },
     "duration": {
         "h hr hrs hour hours": Conversion(1),
         "min mins minute minutes": Conversion(1 / 60),
@@ -65,24 +71,20 @@ _UNITS = {
     "mass fraction": {"kg/kg kgkg-1 1 g/g": Conversion(1), "g/kg gkg-1": Conversion(0.001)},
 }
 
+# What can be read beside the variables that have a record.
 QUANTITIES = {
-    "air_temperature": "temperature",
-    "dew_point": "temperature",
-    "station_pressure": "pressure",
-    "sea_level_pressure": "pressure",
     "altimeter_setting": "pressure",
-    "relative_humidity": "humidity",
     "specific_humidity": "mass fraction",
-    "wind_speed": "speed",
     "eastward_wind": "speed",
     "northward_wind": "speed",
-    "wind_direction": "angle",
+    "wind_gust": "speed",
+    "precipitation": "depth",
     "latitude": "angle",
     "longitude": "angle",
     "elevation": "length",
     "model_elevation": "length",
     "lead_hours": "duration",
-}
+} | {name: variable.quantity for name, variable in VARIABLES.items()}
 
 
 def _plain(unit: str) -> str:

@@ -3,19 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from stationcast.readers.source import Reading
+from stationcast.readers.source import KEPT, Reading
 from stationcast.readers.tables.headers import Column
 from stationcast.readers.tables.stations import describe_stations, id_column, one_per_station, read_ids
 from stationcast.readers.tables.table import Table, shorten
 from stationcast.readers.tables.times import read_times
 from stationcast.readers.tables.values import read_weather
-from stationcast.variables import OBSERVED
-
-REPORTED = (*OBSERVED, "altimeter_setting")
 
 
 def has_weather(table: Table) -> bool:
-    return table.has(*REPORTED) or (table.has("eastward_wind") and table.has("northward_wind"))
+    return table.has(*KEPT) or (table.has("eastward_wind") and table.has("northward_wind"))
 
 
 def station_column(table: Table) -> Column | None:
@@ -35,7 +32,7 @@ def read_reports(table: Table) -> Reading:
     column = station_column(table)
     ids = read_ids(table, column)
     time = read_times(table, ids.codes)
-    reports = pd.DataFrame({"time": time, "station": ids, **read_weather(table, REPORTED)}, copy=False)
+    reports = pd.DataFrame({"time": time, "station": ids, **read_weather(table, KEPT)}, copy=False)
     if column is None and holds_several_stations(reports):
         raise table.error(
             "many times come more than once with other values, as if it held several stations. Name the "
@@ -55,11 +52,11 @@ def holds_several_stations(reports: pd.DataFrame) -> bool:
 
 def note_columns(table: Table, unused: list[Column]) -> None:
     """Say what was made of headers other than our own."""
-    taken = [c for role in REPORTED for c in table.best(role) if c.header.lower() != role]
+    taken = [c for role in KEPT for c in table.best(role) if c.header.lower() != role]
     if taken:
         readings = ", ".join(f"'{column.header}' as {column.role}" for column in taken)
         table.notes.append(f"{table.label}: read {readings}.")
-    rivals = [c for c in table.columns if c.role in REPORTED and c not in table.best(c.role) and c.role]
+    rivals = [c for c in table.columns if c.role in KEPT and c not in table.best(c.role) and c.role]
     if headers := [f"'{shorten(column.header)}'" for column in unused + rivals if column.header]:
         more = f" and {len(headers) - 12} more" if len(headers) > 12 else ""
         table.notes.append(f"{table.label}: did not use {', '.join(headers[:12])}{more} (see --column).")
