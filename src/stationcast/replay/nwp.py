@@ -43,6 +43,9 @@ class Guidance(ABC):
         values[~available] = np.nan
         return values
 
+    def age(self, issue: np.ndarray) -> np.ndarray:
+        return np.full(issue.shape, np.nan)
+
     def select(self, stations: np.ndarray) -> Self:
         take = partial(np.take, indices=stations, axis=-3)
         return replace(self, values=memmap.by_blocks(take, self.values))
@@ -58,6 +61,10 @@ class Runs(Guidance):
 
     reference: np.ndarray
     available: np.ndarray
+
+    def age(self, issue: np.ndarray) -> np.ndarray:
+        run = np.searchsorted(self.available, issue, side="right") - 1
+        return np.where(run >= 0, issue - self.reference[run], np.nan)
 
     def _locate(self, valid: np.ndarray, issue: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         run = np.searchsorted(self.available, issue, side="right") - 1

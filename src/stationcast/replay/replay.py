@@ -244,6 +244,11 @@ class Batch(_Remembering):
         covered = np.isfinite(self.nearest(self.valid)[:, :, stations]).any(axis=(0, 2, 3))
         return int(np.max(np.flatnonzero(covered) + 1, initial=0))
 
+    @property
+    def run_age(self) -> np.ndarray:
+        """`[B]`: hours since the reference time of the newest run available; NaN without runs."""
+        return self._nwp.age(self.issue)
+
     def past_guidance(self, width: int) -> np.ndarray:
         """The nearest cell for the latest hours, each as it stood in its own hour: `[B, width, N, F]`."""
         hours = self.past(width)
