@@ -1,4 +1,4 @@
-"""Stores simulated files, datasets and a model of every kind, with their forecasts, in one archive.
+"""Writes two archives: simulated files, datasets and a model of every kind; and the example of `blend.py`.
 
 Run `python -m tests.stored.make` once for each new format, and keep the earlier archives as they are.
 """
@@ -14,6 +14,7 @@ import stationcast
 from stationcast.dataset import store
 from stationcast.models import forecaster
 from stationcast.models.registry import MODELS, model_class
+from tests.stored import blend
 
 SMALL = {"pretrained": "false", "epochs": 2, "steps": 4, "width": 8, "heads": 2, "feed_forward": 8}
 SMALL |= {"effort": 0.05, "seeds": 1, "rows": 3000, "trees": 5, "learning_rate": 0.02}
@@ -49,7 +50,8 @@ def make(folder):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
-        make(Path(temporary))
-        name = f"dataset-{store.FORMAT_VERSION}-model-{forecaster.FORMAT_VERSION}"
-        shutil.make_archive(str(Path(__file__).with_name(name)), "xztar", temporary)
+    name = f"dataset-{store.FORMAT_VERSION}-model-{forecaster.FORMAT_VERSION}"
+    for prefix, write in (("", make), ("blend-", blend.make)):
+        with tempfile.TemporaryDirectory() as temporary:
+            write(Path(temporary))
+            shutil.make_archive(str(Path(__file__).with_name(prefix + name)), "xztar", temporary)

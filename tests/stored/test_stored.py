@@ -11,20 +11,35 @@ import xarray as xr
 import stationcast
 from stationcast.dataset import store
 from stationcast.models import forecaster
+from stationcast.models.auto.members import PRIORS
 
-ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
+ARCHIVES = sorted(Path(__file__).parent.glob("dataset-*.tar.xz"))
+BLENDS = sorted(Path(__file__).parent.glob("blend-*.tar.xz"))
 
 
-@pytest.fixture(scope="module", params=ARCHIVES, ids=lambda path: path.name)
-def stored(request, tmp_path_factory):
+def unpacked(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("stored")
     shutil.unpack_archive(request.param, folder, filter="data")
     return folder
 
 
+stored = pytest.fixture(unpacked, name="stored", scope="module", params=ARCHIVES, ids=lambda path: path.name)
+blend = pytest.fixture(unpacked, name="blend", scope="module", params=BLENDS, ids=lambda path: path.name)
+
+
+def assert_same_forecast(now, then, name="forecast"):
+    assert set(now) == set(then)
+    now, then = (each.copy() for each in (now, then))
+    for table in (now, then):
+        for column in ("forecast_reference_time", "time"):
+            table[column] = pd.to_datetime(table[column], utc=True)
+    pd.testing.assert_frame_equal(now, then[now.columns], rtol=0, atol=0.01, obj=name, check_dtype=False)
+
+
 def test_the_current_formats_have_an_archive():
     current = f"dataset-{store.FORMAT_VERSION}-model-{forecaster.FORMAT_VERSION}.tar.xz"
     assert current in [path.name for path in ARCHIVES]
+    assert f"blend-{current}" in [path.name for path in BLENDS]
 
 
 def test_every_model_gives_the_forecast_that_it_gave_then(stored):
@@ -35,8 +50,7 @@ def test_every_model_gives_the_forecast_that_it_gave_then(stored):
     for name in names:
         then = expected.loc[name].dropna(axis=1, how="all").reset_index(drop=True)
         now = stationcast.forecast(stored / "models" / name, observations, nwp=stored / "nwp.parquet")
-        pd.testing.assert_frame_equal(now, then[now.columns], rtol=0, atol=0.01, obj=name, check_dtype=False)
-        assert set(now) == set(then)
+        assert_same_forecast(now, then, name)
 
 
 @pytest.mark.parametrize("name", ["guided.zarr", "unguided.zarr"])
@@ -57,3 +71,35 @@ def test_a_dataset_opens_whole_and_can_be_added_to(stored, name, tmp_path):
     for variable in before.data_vars:
         if variable.endswith("_measured") or variable.startswith("nwp_"):
             np.testing.assert_array_equal(after[variable][: len(before[variable])], before[variable])
+
+
+def test_a_blend_of_every_member_gives_the_forecast_that_it_gave_then(blend, tmp_path):
+    then = pd.read_parquet(blend / "forecast.parquet")
+    model = stationcast.TrainedModel.load(blend / "model")
+    assert set(model.forecaster.model.members.models) == set(PRIORS)
+    assert model.forecaster.task.cells == 4
+    assert (
+        model.forecaster.model.fitted_anchor.climate.coefficients.shape[-1] == 7 * 5
+    )  # daily × annual terms
+
+    model.save(tmp_path / "saved-again")
+    for each in (model, tmp_path / "saved-again"):
+        issue = then["forecast_reference_time"][0]
+        now = stationcast.forecast(each, blend / "observations.csv", nwp=blend / "nwp.nc", at=issue)
+        assert_same_forecast(now, then)
+
+
+def test_a_dataset_with_runs_and_cells_gives_after_appending_what_a_new_one_does(blend, tmp_path):
+    files = {"observations": blend / "observations.csv", "nwp": blend / "nwp.nc"}
+    path = shutil.copytree(blend / "dataset.zarr", tmp_path / "dataset.zarr")
+    before = store.open_dataset(path).load()
+    stationcast.prepare(**files, out=path, append=True)
+    after = store.open_dataset(path)
+    fresh = stationcast.prepare(**files, stations=stationcast.TrainedModel.load(blend / "model").stations)
+
+    assert after.sizes["time"] == before.sizes["time"] + 51
+    assert after.sizes["forecast_reference_time"] == before.sizes["forecast_reference_time"] + 4
+    assert before.sizes["cell"] == 9
+    for name in ("air_temperature_measured", "wind_speed_measured", "nwp_air_temperature", "nwp_wind_speed"):
+        np.testing.assert_array_equal(after[name][: len(before[name])], before[name])
+        np.testing.assert_array_equal(after[name], fresh[name])
