@@ -59,6 +59,17 @@ def covered(guidance: xr.Dataset) -> np.ndarray:
     return found
 
 
+def times_with_values(guidance: xr.Dataset) -> pd.DatetimeIndex:
+    """The reference times, or else the valid times, at which some station has a value."""
+    times = guidance.indexes[time_axis(guidance)]
+    found = np.zeros(len(times), bool)
+    for field in guidance.data_vars.values():
+        found |= memmap.by_blocks(
+            lambda part: ~np.isnan(part[..., 0]).all(axis=tuple(range(1, part.ndim - 1))), field.to_numpy()
+        )
+    return times[found]
+
+
 def remove_impossible(guidance: xr.Dataset) -> list[str]:
     """Blank, in place, the values beyond the physical limits. Returns a note for each field that had any."""
     notes = []

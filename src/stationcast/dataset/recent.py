@@ -1,49 +1,92 @@
-"""The reading and cleaning of `prepare`, in memory, for the recent files of a forecast."""
+"""The recent files of a forecast, read once and then made into a dataset for any issue time."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stationcast._util.progress import log
 from stationcast._util.wording import count, some
 from stationcast.dataset import nwp as guidance_rules
 from stationcast.dataset import schema
 from stationcast.dataset.ingest import add_guidance
 from stationcast.dataset.preparation import Preparation
-from stationcast.dataset.selection import identifiers, identify, station_ids
+from stationcast.dataset.selection import credible_end, identifiers, identify, reports_until, station_ids
 from stationcast.dataset.sources import FileIndex, with_values
 from stationcast.errors import StationcastError
 from stationcast.quality.alignment import Reports
 from stationcast.quality.cleaning import clean, variables_in
-from stationcast.quality.period import check_newest, hourly, last_hour
-from stationcast.readers.dispatch import Inputs, read_observations
+from stationcast.quality.period import hourly, last_hour
+from stationcast.readers.dispatch import Inputs, read_guidance, read_observations
 from stationcast.readers.long_tables import rename_stations
 from stationcast.readers.source import ReadOptions
-from stationcast.readers.traversal import name_of
+from stationcast.readers.traversal import listed, name_of
 
 RECENT = pd.Timedelta(days=90)
+LONGEST_BLANK_FILE = 64  # bytes
+# The readers' notes that say that a whole file gave nothing.
+UNUSED_FILE = re.compile("Skipped a bad file|holds no forecasts|no rows below the header|No surface field")
 
 
-def assemble_recent(
+@dataclass
+class RecentInputs:
+    stations: pd.DataFrame
+    preparation: Preparation
+    reports: pd.DataFrame
+    guidance: xr.Dataset | None
+    nwp_label: str
+    newest_hour: pd.Timestamp | None  # that has an observation; None if there is none
+    nwp_times: pd.DatetimeIndex  # that have values: the runs' reference times if `has_runs`, else valid times
+    warnings: list[str]  # input that was left out, though it should have been of use
+    notes: list[str]
+
+    @property
+    def has_runs(self) -> bool:
+        return self.guidance is not None and guidance_rules.time_axis(self.guidance) != "time"
+
+    def dataset(self, issue: pd.Timestamp, targets: Sequence[str], *, live: bool = False) -> xr.Dataset:
+        """The 90 days to the hour `issue`, from the reports stamped by then, for exactly the stations given.
+
+        With `live`, the reports for that hour that are stamped a little later count as on time.
+        """
+        hours, guidance = hourly(issue - RECENT, issue), self.guidance
+        reports = self.reports if live else reports_until(self.reports, issue)
+        if guidance is not None:
+            latest, _ = guidance_rules.near_period(guidance, issue, issue)
+            if not latest.sizes[guidance_rules.time_axis(latest)]:
+                guidance_rules.check_overlap(guidance, hours, self.nwp_label)
+            guidance = latest
+        dataset = schema.frame_part(hours, self.stations, guidance, self.preparation)
+        indexed = Reports(reports, pd.Index(self.stations["station"]), hours, last_hour_complete=live)
+        for cleaned in clean(indexed, self.stations, {*targets, *variables_in(reports, self.stations)}):
+            dataset.update(schema.observed_part(cleaned))
+        return dataset
+
+
+def read_recent(
     observations: Inputs,
     nwp: Inputs | None,
     stations: pd.DataFrame,
     preparation: Preparation,
     *,
-    until: pd.Timestamp | None,
-    targets: Sequence[str],
     cells: int,
     options: ReadOptions | None = None,
-) -> xr.Dataset:
-    """A dataset of the 90 days to `until`, from the reports stamped by then, for exactly `stations`.
+    at: pd.Timestamp | None = None,
+    now: pd.Timestamp | None = None,
+) -> RecentInputs:
+    """Read the files for `stations`, leaving out misdated reports. Finding no report is not an error.
 
-    Without `until` it ends at the newest report's hour, and all the reports for that hour are on time.
+    `at` is the issue time, if the user gave one. `now` stands in for the wall clock. Both are UTC.
     """
-    options, name = preparation.options_with(options), name_of(observations)
-    reading = read_observations(observations, options, compact=True)
-    assert reading.reports is not None  # only skipping can leave nothing
-    reports, notes = with_values(reading.reports), reading.notes
+    options, label = preparation.options_with(options), name_of(observations)
+    files, nwp_files = _GivenFiles(), _GivenFiles()
+    given = [item for item in listed(observations) if not _is_empty_folder(item)]
+    reading = read_observations(given, options, files.is_blank, compact=True)
+    assert reading.reports is not None
+    reports, notes, warnings = with_values(reading.reports), reading.notes, []
 
     aliases = {
         key: stations["station"].map(dict(ids) | identifiers(stations).get(key, {}))
@@ -51,41 +94,100 @@ def assemble_recent(
     }
     ids = station_ids(reports)
     stations, names = identify(ids, reading.stations, stations.assign(**aliases), reports)
-    if ids and not names:
-        raise StationcastError(
-            f"{name} has reports from {some(ids)}, but none from the stations to be forecast: "
+    if not ids:
+        warnings.append(f"{label} holds no observations.")
+    elif not names:
+        warnings.append(
+            f"{label} has reports from {some(ids)}, but none from the stations to be forecast: "
             f"{some(stations['station'])}. Give their files, or name other stations with --stations."
         )
-    if others := [station for station in ids if station not in names]:
+    elif others := [station for station in ids if station not in names]:
         notes.append(
             f"Left out {count(len(others), 'station')} that the model does not know: {some(others)}. "
             "To forecast new stations, list them with --stations."
         )
     reports = rename_stations(reports[reports["station"].isin(names)], names)
-    if until is None:
-        end = _newest_hour(reports, name)
-    else:
-        end, reports = until.floor("h"), reports[reports["time"] <= until]
-    hours = hourly(end - RECENT, end)
+    end, misdated = credible_end(reports, now, at)
+    reports = reports_until(reports, end)
+    warnings += misdated
 
-    guidance, outside = add_guidance(None, nwp, stations, options, cells, FileIndex(), "", notes)
-    if guidance is not None and nwp is not None:
-        latest, _ = guidance_rules.near_period(guidance, end, end)
-        if not latest.sizes[guidance_rules.time_axis(latest)]:
-            guidance_rules.check_overlap(guidance, hours, name_of(nwp))
-        guidance = latest
-    for note in dict.fromkeys([*notes, *outside.values()]):
-        log.info("%s", note)
+    guidance, nwp_label, nwp_times = None, "", pd.DatetimeIndex([])
+    if nwp is not None:
+        nwp_label = name_of(nwp)
+        guidance, outside = add_guidance(None, nwp, stations, options, cells, nwp_files, nwp_label, notes)
+        if guidance is None:
+            raise StationcastError(f"{nwp_label} is empty. Fetch it again.")
+        notes += outside.values()
+        nwp_times = guidance_rules.times_with_values(guidance)
+        if unserved := _name_empty_runs(guidance, nwp_times, at, nwp_label):
+            warnings.append(unserved)
+        if unserved or any("other stations" in note for note in notes):
+            warnings += _try_newest_files(nwp_files.read, stations, options)
 
-    dataset = schema.frame_part(hours, stations, guidance, preparation)
-    indexed = Reports(reports, pd.Index(stations["station"]), hours, last_hour_complete=until is None)
-    for cleaned in clean(indexed, stations, {*targets, *variables_in(reports, stations)}):
-        dataset.update(schema.observed_part(cleaned))
-    return dataset
+    if blank := files.blank + nwp_files.blank:
+        warnings.append(f"Left out {count(len(blank), 'empty file')}: {some(blank)}.")
+    warnings += filter(UNUSED_FILE.search, notes)
+    notes = [note for note in dict.fromkeys(notes) if note not in warnings]
+    newest = last_hour(reports) if len(reports) else None
+    return RecentInputs(
+        stations,
+        preparation,
+        reports,
+        guidance,
+        nwp_label,
+        newest,
+        nwp_times,
+        [*dict.fromkeys(warnings)],
+        notes,
+    )
 
 
-def _newest_hour(reports: pd.DataFrame, name: str) -> pd.Timestamp:
-    if reports.empty:
-        raise StationcastError(f"{name} has no values to tell the issue time by. Give it with --at.")
-    check_newest(reports, name)
-    return last_hour(reports)
+@dataclass
+class _GivenFiles(FileIndex):
+    """A download that failed leaves an empty file, which must not stop the forecast."""
+
+    read: list[Path] = field(default_factory=list)
+    blank: list[str] = field(default_factory=list)
+
+    def is_blank(self, path: Path) -> bool:
+        if not path.is_file():
+            return False
+        if path.stat().st_size <= LONGEST_BLANK_FILE and not path.read_bytes().strip(b"\xef\xbb\xbf \t\r\n"):
+            self.blank.append(str(path))
+            return True
+        self.read.append(path)
+        return False
+
+    def skipper(self):  # type: ignore[no-untyped-def]
+        return self.is_blank
+
+
+def _is_empty_folder(item: object) -> bool:
+    return isinstance(item, str | Path) and Path(item).is_dir() and not any(Path(item).iterdir())
+
+
+def _name_empty_runs(
+    guidance: xr.Dataset, filled: pd.DatetimeIndex, at: pd.Timestamp | None, label: str
+) -> str | None:
+    """A sentence, if the newest runs hold no value for any station."""
+    axis = guidance_rules.time_axis(guidance)
+    times = guidance.indexes[axis]
+    times = times if at is None or axis == "time" else times[times <= at]
+    empty = times[np.logical_and.accumulate(~times.isin(filled)[::-1])[::-1]]
+    if empty.empty:
+        return None
+    kind = "valid times" if axis == "time" else "runs"
+    return f"{label} has no values for any station in its {kind} from {empty[0]:%Y-%m-%dT%H:%MZ} on."
+
+
+def _try_newest_files(paths: list[Path], stations: pd.DataFrame, options: ReadOptions) -> list[str]:
+    """Why the last file, by name or by date, gives nothing. Read with the rest, it leaves no trace."""
+    sentences = []
+    for path in {max(paths), max(paths, key=lambda path: path.stat().st_mtime)} if paths[1:] else ():
+        try:
+            alone = read_guidance(path, stations, options, cells=1)
+            if alone is None or not guidance_rules.covered(alone).any():
+                sentences.append(f"Left out {path}, which has no values for any station.")
+        except StationcastError as error:
+            sentences.append(f"Left out {path}. {error}")
+    return sorted(sentences)

@@ -1,5 +1,6 @@
 """The dataset's variables, coordinates and attributes."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 
 import numpy as np
@@ -16,6 +17,10 @@ from stationcast.variables import UNITS
 NWP_PREFIX = "nwp_"
 PLACE = ("latitude", "longitude", "elevation", "model_elevation")
 SIMULATED_PREFIX = "SIM-"
+
+
+def is_simulated(stations: Iterable[str]) -> bool:
+    return all(station.startswith(SIMULATED_PREFIX) for station in stations)
 
 
 def observed_part(cleaned: Cleaned) -> xr.Dataset:
@@ -62,7 +67,7 @@ def frame_part(
     frame.attrs = {
         "format_version": FORMAT_VERSION,
         "preparation": preparation.to_json(),
-        "simulated": int(stations["station"].str.startswith(SIMULATED_PREFIX).all()),
+        "simulated": int(is_simulated(stations["station"])),
     }
     return frame.assign_coords(time=hours)
 

@@ -4,14 +4,17 @@ import numpy as np
 import pandas as pd
 
 from stationcast._util import memmap
+from stationcast._util.clock import YEARS
+from stationcast._util.wording import count, some
 from stationcast.errors import StationcastError
 from stationcast.quality.alignment import AGREEMENT, ROUTINE_HOURS, Reports, nearest_hour
 
 STRAY_DAYS = 366  # away from the rest
 STRAY_DATES = 2  # at most, among the reports that stand so far apart
-NEWEST_STRAY_DAYS = 20
-NEWEST_STRAY_TIMES = 2
-YEARS = (1700, 2200)
+SHORTEST_SILENCE_HOURS = 12
+USUAL_GAPS = 500  # how many gaps between reporting hours tell what is usual
+FEW_HOURS, MOST_STRAY_HOURS = 3, 48
+FRESH = np.timedelta64(3, "h")
 
 
 def check_for_strays(reports: pd.DataFrame, label: str) -> None:
@@ -37,17 +40,53 @@ def check_for_strays(reports: pd.DataFrame, label: str) -> None:
             raise StationcastError(f"{label} has a report dated {date}. {cure}")
 
 
-def check_newest(reports: pd.DataFrame, label: str) -> None:
-    """Refuse a newest report that stands alone, weeks after the others: it would become the issue time."""
-    times = np.sort(reports["time"].unique())[-NEWEST_STRAY_TIMES - 1 :]
-    leaps = np.flatnonzero(np.diff(times) > np.timedelta64(NEWEST_STRAY_DAYS, "D"))
-    if len(leaps):
-        station = reports["station"][reports["time"] == times[-1]].iloc[0]
-        others, stray = times[[leaps[0], -1]].astype("datetime64[D]")
-        raise StationcastError(
-            f"{label}: station {station} has a report dated {stray}, but the other reports end on {others}. "
-            "Correct its time, or give the issue time with --at."
-        )
+def last_credible_time(reports: pd.DataFrame, present: pd.Timestamp | None) -> pd.Timestamp | None:
+    """The time after which `reports` holds only strays, or None if it holds none.
+
+    Strays follow an unusual silence of the whole network, and are few: at most 3 distinct hours, or 48 if
+    they come from at most half of the stations. A report from the 3 h before `present` is no stray, since
+    that is how a feed looks when it resumes.
+    """
+    stamps = (pd.unique(part.astype("M8[h]")) for part in memmap.parts(reports["time"].to_numpy()))
+    hours = np.unique(np.concatenate(list(stamps)))
+    gaps = np.diff(hours).astype(int)
+    first = max(len(hours) - MOST_STRAY_HOURS, len(hours) // 2 + 1)
+    if present is not None:
+        age = present.to_datetime64() - hours
+        fresh = np.flatnonzero((age >= np.timedelta64(0)) & (age <= FRESH))
+        first = max([first, *(fresh + 1)])
+    for start in range(first, len(hours)):
+        # Nights and weekends recur, so the third longest of the earlier gaps counts as usual.
+        usual = np.sort(gaps[: start - 1][-USUAL_GAPS:])[-3:][:1].max(initial=1)
+        if gaps[start - 1] > max(SHORTEST_SILENCE_HOURS, 1.5 * usual):
+            end = pd.Timestamp(hours[start - 1]) + pd.Timedelta(hours=1)
+            if len(hours) - start <= FEW_HOURS or _is_minority_after(reports, end):
+                return end
+    return None
+
+
+def _is_minority_after(reports: pd.DataFrame, end: pd.Timestamp) -> bool:
+    after: set[str] = set()
+    before: set[str] = set()
+    for part in memmap.parts(reports):
+        after.update(part["station"][part["time"] > end].unique())
+        before.update(part["station"][part["time"].between(end - pd.Timedelta(days=1), end)].unique())
+    return 2 * len(after) <= len(before)
+
+
+def describe_after(reports: pd.DataFrame, end: pd.Timestamp) -> str | None:
+    """Such as "2 reports from A, B, dated from 2024-05-20T06:00Z": those later than `end`, if any."""
+    late = pd.concat(
+        part["time"][part["time"] > end].groupby(part["station"], observed=True).agg(["size", "min"])
+        for part in memmap.parts(reports)
+    )
+    if late.empty:
+        return None
+    number = int(late["size"].sum())
+    return (
+        f"{count(number, 'report')} from {some(sorted(set(late.index)))}, "
+        f"dated {'from ' * (number > 1)}{late['min'].min():%Y-%m-%dT%H:%MZ}"
+    )
 
 
 def first_hour(reports: pd.DataFrame) -> pd.Timestamp:

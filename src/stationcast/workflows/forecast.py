@@ -12,7 +12,7 @@ from stationcast._util.arguments import Several, parse_levels
 from stationcast._util.clock import Time, describe, parse_hour, to_hours, to_times
 from stationcast._util.progress import log
 from stationcast._util.wording import some
-from stationcast.dataset.recent import assemble_recent
+from stationcast.dataset.recent import read_recent
 from stationcast.dataset.stations import ATTRIBUTES
 from stationcast.errors import StationcastError
 from stationcast.issuing.basis import RECENT_HOURS, basis
@@ -64,16 +64,24 @@ def forecast(
         log.warning("The model was trained without NWP, so --nwp is not used.")
 
     network, wanted = _network(trained, stations, options)
-    dataset = assemble_recent(
+    recent = read_recent(
         observations,
         nwp if task.has_nwp else None,
         network,
         trained.preparation,
-        until=until,
-        targets=task.variables,
         cells=task.cells,
         options=options,
+        at=until,
     )
+    for warning in recent.warnings:
+        log.warning("%s", warning)
+    for note in recent.notes:
+        log.info("%s", note)
+    end = until or recent.newest_hour
+    if end is None:
+        problem = f"{name_of(observations)} has no values to tell the issue time by. Give it with --at."
+        raise StationcastError(" ".join([problem, *recent.warnings]))
+    dataset = recent.dataset(end, task.variables, live=until is None)
     issue = parse_hour(dataset["time"].to_numpy()[-1], "--at")
     replay = Replay.from_dataset(dataset, task, all_available_at=issue if at is None else None)
     batch = replay.batch(np.array([issue]))
