@@ -3,16 +3,36 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+# The Magnus formula over water, e = E exp(A t / (B + t)), from Alduchov and Eskridge (1996).
 MAGNUS_A = 17.625
-MAGNUS_B = 243.04
+MAGNUS_B = 243.04  # °C
+MAGNUS_E = 6.1094  # hPa
+WATER_TO_AIR = 0.622  # ratio of molar masses
+GRAVITY = 9.80665  # m/s², by which geopotential becomes height
 LAPSE_RATE = 0.0065  # K per metre
 SCALE_HEIGHT = 8200.0  # metres
 
 
+def _magnus_exponent(temperature: ArrayLike) -> np.ndarray:
+    celsius = np.asarray(temperature)
+    return MAGNUS_A * celsius / (MAGNUS_B + celsius)
+
+
 def humidity_from_dew_point(temperature: ArrayLike, dew_point: ArrayLike) -> np.ndarray:
-    """Relative humidity in % by the Magnus formula, from °C."""
-    air, dew = np.asarray(temperature), np.asarray(dew_point)
-    return 100 * np.exp(MAGNUS_A * dew / (MAGNUS_B + dew) - MAGNUS_A * air / (MAGNUS_B + air))
+    """Relative humidity in %, from °C."""
+    return 100 * np.exp(_magnus_exponent(dew_point) - _magnus_exponent(temperature))
+
+
+def humidity_from_specific_humidity(
+    temperature: np.ndarray, specific: np.ndarray, pressure: np.ndarray
+) -> np.ndarray:
+    """Relative humidity in %, from °C, kg/kg and hPa. The vapour pressure is q p / (0.622 + 0.378 q)."""
+    vapour = specific * pressure / (WATER_TO_AIR + (1 - WATER_TO_AIR) * specific)
+    return 100 * vapour / (MAGNUS_E * np.exp(_magnus_exponent(temperature)))
+
+
+def specific_humidity_from_mixing_ratio(ratio: np.ndarray) -> np.ndarray:
+    return ratio / (1 + ratio)
 
 
 def wind_components(speed: ArrayLike, direction: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

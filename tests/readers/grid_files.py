@@ -1,11 +1,13 @@
 """Small grid files for tests, and a short way through the extractor."""
 
+from dataclasses import replace
+
 import eccodes
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stationcast.readers.grids import CellExtractor
+from stationcast.readers.grids import CellExtractor, GridReader
 from stationcast.readers.source import HEAD_BYTES, Source
 
 
@@ -18,14 +20,16 @@ def station_list(places):
     return stations.assign(station=[f"S{number}" for number in range(len(stations))])
 
 
-def extract(grids, places, **options):
-    """The guidance at `places` (latitude, longitude) from paths or open datasets."""
-    extractor = CellExtractor(station_list(places), **options)
+def extract(grids, places, cells=10, member=None):
+    """The guidance at `places` (latitude, longitude) from paths or open datasets, or that of one `member`."""
+    stations = station_list(places)
+    reader, extractor = GridReader(stations, cells), CellExtractor(stations)
     for grid in grids:
-        if hasattr(grid, "data_vars"):
-            extractor.add_dataset(grid, "the dataset")
-        else:
-            extractor.add(source(grid))
+        is_open = hasattr(grid, "data_vars")
+        found = reader.read("the dataset", grid) if is_open else reader.read(grid.name, source(grid))
+        if member is not None:
+            found = replace(found, fields=[field for field in found.fields if field.member == member])
+        extractor.add_extract(found)
     return extractor.finish()
 
 

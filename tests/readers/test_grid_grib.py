@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stationcast.errors import StationcastError
-from stationcast.readers.grids import CellExtractor, is_grid
+from stationcast.readers.grids import CellExtractor, GridReader, is_grid
 from stationcast.readers.grids.grib_messages import single_fields
 from tests.readers.grid_files import extract, first, message, regular, source, station_list, write
 
@@ -277,11 +277,11 @@ def test_a_grid_without_positions_is_refused(tmp_path):
 @given(st.data())
 def test_a_truncated_file_is_refused_and_leaves_no_trace(tmp_path, data):
     whole, last = message("t", 290, lead=6), message("t", 280 + np.arange(25), lead=9)
-    extractor = CellExtractor(station_list(HERE))
-    extractor.add(source(write(tmp_path / "good", message("t", 280))))
+    reader, extractor = GridReader(station_list(HERE), 10), CellExtractor(station_list(HERE))
+    extractor.add_extract(reader.read("good", source(write(tmp_path / "good", message("t", 280)))))
     cut = write(tmp_path / "cut", whole, last[: data.draw(st.integers(4, len(last) - 1))])
     with pytest.raises(StationcastError, match="cut is truncated"):
-        extractor.add(source(cut))
+        extractor.add_extract(reader.read("cut", source(cut)))
     assert extractor.finish().lead_hours.values.tolist() == [3]
 
 

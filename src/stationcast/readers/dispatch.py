@@ -170,7 +170,7 @@ def read_guidance(
     def take(label: str, found: Extract | Points) -> None:
         nonlocal extractor, grid_label
         if isinstance(found, Extract):
-            extractor = extractor or CellExtractor(stations, cells)
+            extractor = extractor or CellExtractor(stations)
             extractor.add_extract(found)
             grid_label = grid_label or label
         else:

@@ -9,8 +9,9 @@ import xarray as xr
 
 from stationcast._util import memmap
 from stationcast.readers.grids.cells import Cells
-from stationcast.readers.grids.derive import VARIABLES, our_variables
-from stationcast.readers.grids.fields import ENSEMBLE_MEAN
+from stationcast.readers.grids.derive import ensemble_mean
+from stationcast.readers.grids.fields import ENSEMBLE_MEAN, UNNUMBERED
+from stationcast.readers.grids.quantities import GUIDANCE_FIELDS
 from stationcast.readers.grids.spool import Entry, Spool
 from stationcast.variables import TARGETS
 
@@ -21,7 +22,7 @@ Slot = tuple[datetime, int] | tuple[datetime]  # run and lead, or valid time
 
 
 def assemble(entries: list[Entry], spool: Spool, stations: np.ndarray, spread: set[Moment]) -> xr.Dataset:
-    """With nothing but `spread`, its times are laid out empty."""
+    """If the files hold only ensemble `spread`, its times are laid out with no values."""
     notes: list[str] = []
     by_moment: dict[Moment, list[Entry]] = defaultdict(list)
     for entry in entries:
@@ -39,23 +40,31 @@ def assemble(entries: list[Entry], spool: Spool, stations: np.ndarray, spread: s
     shape = (*map(len, axes), len(stations), width)
     arrays: dict[str, np.ndarray] = defaultdict(lambda: memmap.full(shape, np.nan, np.float32))
     has_values = np.zeros(len(stations), dtype=bool)
-    conflicts = 0
+    conflicts = most_files = 0
     for slot, group in memmap.each(by_slot.items()):
         where = tuple(position[label] for position, label in zip(positions, slot, strict=True))
         for layer in _layers(group):
             cells = layer[0].cells
-            variables, differing = _read_layer(layer, spool)
-            conflicts += differing
+            members, differing, files = _read_members(layer, spool)
+            conflicts, most_files = conflicts + differing, max(most_files, files)
+            along_grid = {entry.quantity: entry.cells.turn for entry in layer if entry.along_grid}
+            variables = ensemble_mean(members, along_grid["u"] if {"u", "v"} <= along_grid.keys() else None)
             for name, values in variables.items():
                 _overlay(arrays[name][where], cells, values)
+            for values in (values for member in members for values in member.values()):
                 has_values[cells.stations] |= np.isfinite(values[:, 0])
 
     if conflicts:
         notes.append(f"{conflicts} fields came twice with different values; the first of each was kept.")
-    notes += _coverage_notes(entries, use, stations, has_values)
+    if most_files > 1:
+        notes.append(
+            f"Up to {most_files} files give different values for the same field and time. They were taken "
+            "for the members of an ensemble, and averaged."
+        )
+    notes += _coverage_notes(use, stations, has_values)
     dims = ("forecast_reference_time", "lead_hours") if len(axes) == 2 else ("time",)
     labels = [np.array(axes[0], dtype="datetime64[ns]"), *map(np.array, axes[1:])]
-    names = [name for name in VARIABLES if name in arrays] or TARGETS
+    names = [name for name in GUIDANCE_FIELDS if name in arrays] or TARGETS
     return xr.Dataset(
         {name: ((*dims, "station", "cell"), arrays[name]) for name in names},
         coords={
@@ -96,19 +105,33 @@ def _layers(group: list[Entry]) -> list[list[Entry]]:
     ]
 
 
-def _read_layer(layer: list[Entry], spool: Spool) -> tuple[dict[str, np.ndarray], int]:
-    """Our variables, and how many fields were repeated with other values."""
-    members: dict[int, dict[str, np.ndarray]] = defaultdict(dict)
+def _read_members(layer: list[Entry], spool: Spool) -> tuple[list[dict[str, np.ndarray]], int, int]:
+    """Each member's quantities; how many came twice with other values; how many members have no number.
+
+    Where files give no numbers, as wgrib2's NetCDF does not, the nth file to hold a quantity is member n.
+    """
+    members: dict[tuple[int, int], dict[str, np.ndarray]] = defaultdict(dict)
+    files: dict[str, dict[int, int]] = defaultdict(dict)
     conflicts = 0
     for entry in layer:
-        values = spool.get(entry)
-        first = members[entry.member].setdefault(entry.quantity, values)
+        seen = files[entry.quantity]
+        place = seen.setdefault(entry.file, len(seen)) if entry.member == UNNUMBERED else 0
+        member, values = members[entry.member, place], spool.get(entry)
+        first = member.setdefault(entry.quantity, values)
         if first is not values:
             conflicts += bool((np.abs(first - values) > 0.05).any())
-            members[entry.member][entry.quantity] = np.where(np.isnan(first), values, first)
-    along_grid = {entry.quantity: entry.cells.turn for entry in layer if entry.along_grid}
-    turn = along_grid["u"] if {"u", "v"} <= along_grid.keys() else None
-    return our_variables(list(members.values()), turn), conflicts
+            member[entry.quantity] = np.where(np.isnan(first), values, first)
+    numbered = [member for (number, _), member in members.items() if number != UNNUMBERED]
+    unnumbered = []
+    known: set[tuple[str, int]] = set()
+    for member in (member for (number, _), member in members.items() if number == UNNUMBERED):
+        contents = {(name, hash(values.tobytes())) for name, values in member.items()}
+        if not contents <= known:  # as it is where downloads overlap
+            unnumbered.append(member)
+        known |= contents
+    if len(numbered) == len(unnumbered) == 1 and not numbered[0].keys() & unnumbered[0].keys():
+        return [numbered[0] | unnumbered[0]], conflicts, 1  # one run, partly in GRIB and partly in NetCDF
+    return numbered + unnumbered, conflicts, len(unnumbered)
 
 
 def _overlay(target: np.ndarray, cells: Cells, values: np.ndarray) -> None:
@@ -136,9 +159,7 @@ def _cell_coordinates(
     }
 
 
-def _coverage_notes(
-    entries: list[Entry], use: Counter[Cells], stations: np.ndarray, has_values: np.ndarray
-) -> list[str]:
+def _coverage_notes(use: Counter[Cells], stations: np.ndarray, has_values: np.ndarray) -> list[str]:
     notes = []
     grids_at = np.zeros(len(stations), dtype=int)
     for cells in {cells.identity: cells for cells in use}.values():
@@ -149,7 +170,4 @@ def _coverage_notes(
         f"The cell nearest to station {station} has no values: the model masks it."
         for station in stations[(grids_at > 0) & ~has_values]
     ]
-    quantities = {entry.quantity for entry in entries}
-    if len(quantities & {"u", "v"}) == 1 and "wind_speed" not in quantities:
-        notes.append("The grids hold only one of the two components of the 10 m wind, so there is no wind.")
     return notes

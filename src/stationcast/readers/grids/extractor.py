@@ -1,5 +1,6 @@
 """Reads grids one after another, keeping only the cells nearest to each station."""
 
+import itertools
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,6 +13,7 @@ import xarray as xr
 from stationcast.errors import StationcastError
 from stationcast.readers.grids.assemble import assemble
 from stationcast.readers.grids.cells import CellFinder, Cells
+from stationcast.readers.grids.derive import gives_a_field
 from stationcast.readers.grids.fields import Field, LeftOut
 from stationcast.readers.grids.formats import is_grib
 from stationcast.readers.grids.netcdf import read_dataset, read_netcdf
@@ -35,7 +37,7 @@ class GridReader:
     """The part of the work that needs no other file, and so may be done in another process."""
 
     def __init__(self, stations: pd.DataFrame, cells: int) -> None:
-        places = stations.reindex(columns=["latitude", "longitude"]).to_numpy(dtype=float, na_value=np.nan)
+        places = _positions(stations)
         self.finder = CellFinder(places[:, 0], places[:, 1], cells)
 
     def read(self, label: str, grid: Source | xr.Dataset) -> Extract:
@@ -57,34 +59,38 @@ class GridReader:
 class CellExtractor:
     """Gathers grids into a guidance dataset. The files may come in any order, and split in any way.
 
-    `stations` has `station`, `latitude` and `longitude`. An ensemble becomes the mean of its valid members,
-    or the one `member` if that is given. A failed `add` leaves the extractor as it was.
+    `stations` has `station`, `latitude` and `longitude`. An ensemble becomes the mean of its valid members.
+    A failed `add_extract` leaves the extractor as it was.
     """
 
-    def __init__(self, stations: pd.DataFrame, cells: int = 10, *, member: int | None = None) -> None:
+    def __init__(self, stations: pd.DataFrame) -> None:
         self._ids = stations["station"].astype(str).to_numpy(dtype=object)
-        self._reader = GridReader(stations, cells)
-        self._finder = self._reader.finder
+        self._located = np.isfinite(_positions(stations)).all(axis=1)
+        self._files = itertools.count()
         self._cells: dict[Hashable, Cells] = {}
-        self._member = member
         self._spool = Spool()
         self._entries: list[Entry] = []
         self._grids: dict[Cells, str] = {}  # and the first file on each
         self._left_out = LeftOut()
         self._spread_files: list[str] = []
+        self._mean_files: list[str] = []
         self._unused_files: list[str] = []
-
-    def add(self, source: Source) -> None:
-        """Read a GRIB or NetCDF file, or a Zarr store."""
-        self.add_extract(self._reader.read(source.label, source))
-
-    def add_dataset(self, dataset: xr.Dataset, label: str) -> None:
-        """Read a grid that is already open. Messages call it `label`."""
-        self.add_extract(self._reader.read(label, dataset))
 
     def finish(self) -> xr.Dataset:
         """The guidance dataset. `attrs["outside"]` says, by station, why the grids do not serve it."""
-        if not self._left_out.spread and all(entry.quantity == "elevation" for entry in self._entries):
+        quantities = {entry.quantity for entry in self._entries} - {"elevation"}
+        half_wind = len(quantities & {"u", "v"}) == 1 and "wind_speed" not in quantities
+        if not self._left_out.spread and not gives_a_field(quantities):
+            if self._mean_files:
+                raise StationcastError(
+                    f"{_some(self._mean_files)}: the values are means or extremes over more than an hour, "
+                    "such as a day or a month. Give the model's values at single hours."
+                )
+            if half_wind:
+                raise StationcastError(
+                    f"{_some([*self._grids.values()])}: found only one of the two components of the 10 m "
+                    "wind, and nothing else to use. Give the files of both u and v."
+                )
             raise StationcastError(
                 f"{_some(self._unused_files or [*self._grids.values()] or ['The NWP'])}: found no 2 m "
                 "temperature or humidity, 10 m wind, or surface or sea-level pressure on whole hours. "
@@ -92,9 +98,7 @@ class CellExtractor:
             )
         outside = self._outside()
         if len(outside) == len(self._ids):
-            first = next(
-                why for why, located in zip(outside.values(), self._finder.located, strict=True) if located
-            )
+            first = next(why for why, located in zip(outside.values(), self._located, strict=True) if located)
             raise StationcastError(
                 f"No station lies inside the grid. {first} Check the stations' latitude and longitude, "
                 "or give NWP that covers them."
@@ -103,6 +107,12 @@ class CellExtractor:
         notes = list(outside.values())
         if self._spread_files:
             notes.append(f"Ensemble spread is not a forecast, and was left out: {_some(self._spread_files)}.")
+        if self._mean_files:
+            notes.append(f"Means over more than an hour were left out: {_some(self._mean_files)}.")
+        if half_wind:
+            notes.append(
+                "The grids hold only one of the two components of the 10 m wind, so there is no wind."
+            )
         if self._unused_files:
             notes.append(f"No surface field that stationcast uses is in {_some(self._unused_files)}.")
         return guidance.assign_attrs(notes=notes + guidance.attrs["notes"], outside=outside)
@@ -110,18 +120,19 @@ class CellExtractor:
     def add_extract(self, extract: Extract) -> None:
         """Take what a `GridReader` for the same stations has read."""
         label, left_out, known = extract.label, extract.left_out, cache(self._known)
+        file = next(self._files)
         entries = [
-            self._spool.put(field._replace(cells=known(field.cells)))
-            for field in extract.fields
-            if self._member in (None, field.member) or field.quantity == "elevation"
+            self._spool.put(field._replace(cells=known(field.cells)), file) for field in extract.fields
         ]
         self._entries += entries
         for entry in entries:
             self._grids.setdefault(entry.cells, label)
         self._left_out.spread |= left_out.spread
+        if left_out.means:
+            self._mean_files.append(label)
         if left_out.spread:
             self._spread_files.append(label)
-        elif not entries:
+        elif not entries and not left_out.means:
             self._unused_files.append(label)
 
     def _known(self, cells: Cells) -> Cells:
@@ -133,13 +144,13 @@ class CellExtractor:
 
     def _outside(self) -> dict[str, str]:
         grids = list(dict.fromkeys(entry.cells for entry in self._entries if entry.quantity != "elevation"))
-        served = self._finder.located.copy() if not grids else np.zeros(len(self._ids), dtype=bool)
+        served = self._located.copy() if not grids else np.zeros(len(self._ids), dtype=bool)
         for cells in grids:
             served[cells.stations] = True
         reasons = {}
         for place in np.flatnonzero(~served):
             station = self._ids[place]
-            if self._finder.located[place]:
+            if self._located[place]:
                 closest = grids[int(np.argmin([cells.nearest[place] for cells in grids]))]
                 reasons[station] = (
                     f"Station {station} is outside the grid of {self._grids[closest]}, "
@@ -148,6 +159,10 @@ class CellExtractor:
             else:
                 reasons[station] = f"Station {station} has no latitude and longitude, which a grid needs."
         return reasons
+
+
+def _positions(stations: pd.DataFrame) -> np.ndarray:
+    return stations.reindex(columns=["latitude", "longitude"]).to_numpy(dtype=float, na_value=np.nan)
 
 
 def _some(labels: list[str]) -> str:

@@ -7,33 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from stationcast.errors import StationcastError
+from stationcast.physics import GRAVITY
 from stationcast.readers.grids.cells import Cells
+from stationcast.readers.grids.quantities import QUANTITIES
 from stationcast.readers.units import to_our_units
-from stationcast.variables import LIMITS
+from stationcast.variables import VARIABLES
 
-GRAVITY = 9.80665
-ENSEMBLE_MEAN = -1  # in place of a member's number
+# In place of a member's number.
+ENSEMBLE_MEAN = -1
+UNNUMBERED = -2  # the file cannot say whether it holds a member
 
-# Every quantity that is read, and the variable whose units it shares.
-UNITS_LIKE = {
-    "air_temperature": "air_temperature",
-    "dew_point": "dew_point",
-    "relative_humidity": "relative_humidity",
-    "specific_humidity": "specific_humidity",
-    "mixing_ratio": "specific_humidity",
-    "station_pressure": "station_pressure",
-    "sea_level_pressure": "sea_level_pressure",
-    "other_sea_level_pressure": "sea_level_pressure",  # a centre's own reduction, used for want of the usual
-    "wind_speed": "wind_speed",
-    "wind_direction": "wind_direction",
-    "u": "eastward_wind",
-    "v": "northward_wind",
-    "wind_speed_100m": "wind_speed",
-    "u_100m": "eastward_wind",
-    "v_100m": "northward_wind",
-    "wind_gust": "wind_speed",
-    "cloud_cover": "relative_humidity",
-    "elevation": "elevation",
+# ECMWF's types and streams of weekly and monthly statistics, which GRIB 1 codes like instants.
+MEAN_PRODUCTS = {
+    *("fcmean", "fcmax", "fcmin", "fcstdev", "hcmean", "taem"),
+    *("moda", "mnth", "edmo", "edmm", "msmm", "mmsa", "mofm", "mfhm"),
 }
 
 
@@ -54,18 +41,19 @@ class LeftOut:
     """What a reader passed over that a user might have expected it to use."""
 
     spread: set[tuple[datetime | None, datetime]] = field(default_factory=set)  # run and time
+    means: bool = False  # over more than an hour
 
 
 def convert(values: np.ndarray, unit: str, quantity: str, where: str) -> np.ndarray:
     """`values` in our unit. Refuses a field that cannot be what it says it is."""
     if quantity == "geopotential":
         return values / GRAVITY
-    variable = UNITS_LIKE[quantity]
+    variable = QUANTITIES[quantity].units_like
     try:
         converted = to_our_units(values, unit, variable)
     except StationcastError as error:
         raise StationcastError(f"{where}: {error} Correct its units attribute.") from None
-    low, high = LIMITS.get(variable, (-np.inf, np.inf))
+    low, high = VARIABLES[variable].limits if variable in VARIABLES else (-np.inf, np.inf)
     if variable == "relative_humidity":
         low, high = -10, 200  # models allow supersaturation
     impossible = converted[(converted < low) | (converted > high)]

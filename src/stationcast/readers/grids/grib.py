@@ -8,8 +8,8 @@ import numpy as np
 
 from stationcast.errors import StationcastError
 from stationcast.readers.grids.cells import CellFinder, Cells, Grid, Turn
-from stationcast.readers.grids.fields import ENSEMBLE_MEAN, Field, LeftOut, convert
-from stationcast.readers.grids.grib_codes import identify, key, may_be_wanted
+from stationcast.readers.grids.fields import ENSEMBLE_MEAN, MEAN_PRODUCTS, Field, LeftOut, convert
+from stationcast.readers.grids.grib_codes import identify, is_instant, key, may_be_wanted
 from stationcast.readers.grids.grib_messages import single_fields
 from stationcast.readers.grids.north import conic_turn, measured_turn, rotated_turn
 from stationcast.readers.source import Source
@@ -53,6 +53,14 @@ def _field(message: int, label: str, finder: CellFinder, left_out: LeftOut) -> F
     if parameter is None or product in _OTHER_STATISTICS:
         return None
     quantity, unit = parameter
+    is_long_mean = bool({product, key(message, "marsStream", str)} & MEAN_PRODUCTS)
+    if is_long_mean and quantity not in ("elevation", "geopotential"):
+        left_out.means = True
+        return None
+    if not is_instant(message) and quantity != "wind_gust":
+        # Models put mean cloud beside their instants, and nobody expects that to be read.
+        left_out.means |= quantity != "cloud_cover" and str(key(message, "stepType", str)).startswith("avg")
+        return None
     start, time = _moment(message, "dataDate", "dataTime"), _moment(message, "validityDate", "validityTime")
     if start.minute or time.minute or time < start:
         return None

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from stationcast.errors import StationcastError
-from stationcast.readers.grids import netcdf_axes, netcdf_names
+from stationcast.readers.grids import netcdf_axes, netcdf_names, netcdf_periods
 from stationcast.readers.grids.cells import CellFinder, Cells
 from stationcast.readers.grids.fields import ENSEMBLE_MEAN, Field, LeftOut, convert
 from stationcast.readers.grids.formats import CLASSIC_NETCDF
@@ -80,14 +80,18 @@ def _wrf_as_cf(dataset: xr.Dataset) -> xr.Dataset:
 
 
 def _choose(dataset: xr.Dataset) -> list[tuple[str, xr.DataArray]]:
-    """One variable for each quantity, and any spread of one. A stated level beats an assumed one."""
+    """One variable for each quantity, and any spread of one.
+
+    An instant beats a mean over time, and a stated level beats an assumed one.
+    """
     found = []
     for name in dataset.variables:
         if name not in dataset.dims:
             variable = dataset[name]
             spread = netcdf_names.is_spread(str(name), variable)
-            for quantity, certain, level in netcdf_names.identify(str(name), variable):
-                found.append((not certain, "spread" if spread else quantity, level))
+            for quantity, certain, level in netcdf_names.identify(dataset, str(name), variable):
+                is_mean = netcdf_periods.statistic_of(dataset, variable) == "mean"
+                found.append(((is_mean, not certain), "spread" if spread else quantity, level))
     chosen: dict[str, xr.DataArray] = {}
     for _, quantity, variable in sorted(found, key=lambda candidate: candidate[0]):
         chosen.setdefault(quantity, variable)
@@ -120,6 +124,13 @@ def _fields(
         numbers = np.full(numbers.shape, ENSEMBLE_MEAN)
     if quantity == "spread":
         left_out.spread |= {moment for moment in zip(runs.flat, times.flat, strict=True) if moment[1]}
+        return
+    if (
+        quantity not in _STATIC
+        and valid is not None
+        and netcdf_periods.is_too_coarse(dataset, variable, quantity, valid)
+    ):
+        left_out.means = True
         return
     unit = variable.attrs.get("units")
     if unit is None and quantity != "geopotential":

@@ -1,6 +1,7 @@
 """Where and when a NetCDF variable's values are."""
 
 import hashlib
+import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ import xarray as xr
 
 from stationcast.errors import StationcastError
 from stationcast.readers.grids.cells import CellFinder, Cells, Grid, Turn
+from stationcast.readers.grids.fields import UNNUMBERED
 from stationcast.readers.grids.north import conic_turn, measured_turn, rotated_turn
 from stationcast.readers.units import to_our_units
 
@@ -38,7 +40,7 @@ def members(variable: xr.DataArray) -> xr.DataArray:
     if axis is None:
         axis = find((level for level in variable.coords.values() if level.ndim == 0), _MEMBER_NAMES[:-1])
     if axis is None:
-        return xr.DataArray(0)
+        return xr.DataArray(UNNUMBERED)
     numbers = axis.values if axis.dtype.kind in "iuf" else np.arange(axis.size).reshape(axis.shape)
     return xr.DataArray(numbers.astype(int), dims=axis.dims)
 
@@ -152,8 +154,7 @@ class Plane:
 
 def plane(dataset: xr.Dataset, variable: xr.DataArray, time_dims: set[Hashable], where: str) -> Plane:
     beside = [dataset[name] for name in dataset.variables if set(dataset[name].dims) <= set(variable.dims)]
-    name = variable.attrs.get("grid_mapping") or variable.encoding.get("grid_mapping")
-    mapping = dict(dataset[name].attrs) if name in dataset.variables else {}
+    mapping = _grid_mapping(dataset, variable)
     axes = [variable[dim] for dim in variable.dims]
     x, y = find(axes, _X_NAMES), find(axes, _Y_NAMES)
     latitude = _geographic(beside, ("latitude", "lat", "xlat", "nav_lat"), "n")
@@ -167,9 +168,32 @@ def plane(dataset: xr.Dataset, variable: xr.DataArray, time_dims: set[Hashable],
         raise StationcastError(
             f"{where} has neither latitude and longitude nor a CF grid mapping. Add one or the other."
         )
-    north, east = (axis.variable * (1000 if axis.attrs.get("units") == "km" else 1) for axis in (y, x))
+    north, east = (axis.variable * (1000 if _in_kilometres(axis) else 1) for axis in (y, x))
     dims = tuple(dim for dim in variable.dims if dim in (*x.dims, *y.dims))
     return Plane(dims, north, east, x, mapping, projected=True)
+
+
+def _grid_mapping(dataset: xr.Dataset, variable: xr.DataArray) -> dict:
+    """The attributes of the grid mapping (CF conventions 5.6 and appendix F), or none."""
+    stated = str(variable.attrs.get("grid_mapping") or variable.encoding.get("grid_mapping") or "").strip()
+    # The extended form, "crs: x y wgs84: lat lon", gives the coordinates that each mapping is for.
+    listed = re.findall(r"([^\s:]+) *:((?:\s*[^\s:]+(?=\s|$)(?! *:))*)", stated) or [(stated, "")]
+    name = max(listed, key=lambda entry: len(set(entry[1].split()) & set(variable.dims)))[0]
+    mapping = dict(dataset[name].attrs) if name in dataset.variables else {}
+    if mapping.get("grid_mapping_name") == "polar_stereographic":
+        if "longitude_of_projection_origin" in mapping:  # the name since CF 1.11
+            mapping.setdefault(
+                "straight_vertical_longitude_from_pole", mapping["longitude_of_projection_origin"]
+            )
+        if "standard_parallel" in mapping:  # pyproj leaves the pole to be inferred
+            mapping.setdefault(
+                "latitude_of_projection_origin", np.copysign(90, mapping["standard_parallel"]).item()
+            )
+    return mapping
+
+
+def _in_kilometres(axis: xr.DataArray) -> bool:
+    return re.fullmatch(r"km|kilomet(er|re)s?", str(axis.attrs.get("units"))) is not None
 
 
 def _geographic(arrays: list[xr.DataArray], names: tuple[str, ...], compass: str) -> xr.DataArray | None:

@@ -22,6 +22,7 @@ class Entry(NamedTuple):
     member: int
     cells: Cells
     along_grid: bool
+    file: int  # which of the files it came from
     offset: int
 
 
@@ -30,11 +31,11 @@ class Spool:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, _discard, self._file)
 
-    def put(self, field: Field) -> Entry:
+    def put(self, field: Field, file: int) -> Entry:
         offset = self._file.seek(0, os.SEEK_END)
         self._file.write(field.values.astype(np.float32).tobytes())
         return Entry(
-            field.quantity, field.run, field.time, field.member, field.cells, field.along_grid, offset
+            field.quantity, field.run, field.time, field.member, field.cells, field.along_grid, file, offset
         )
 
     def get(self, entry: Entry) -> np.ndarray:
