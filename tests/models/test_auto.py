@@ -77,10 +77,3 @@ def test_with_one_day_it_trusts_a_real_bias_and_not_a_passing_error():
     assert "too few days" in forecaster.model.summary()
     assert correction[:, 0].std() < 0.5 < passing[:24, :, 0].mean(axis=0).std()
     assert np.polyfit(bias[:, 1], correction[:, 1], 1)[0] == pytest.approx(1, abs=0.03)
-
-
-def test_the_summary_names_the_members_and_a_spent_budget_leaves_the_slow_ones_out():
-    training, _ = make_training(make_replay(days=35), seconds=0.01)
-    summary = Forecaster.fit(Spec.parse("auto"), training).model.summary()
-    assert "ridge" in summary
-    assert not any(name in summary for name in ("boosting", "joint", "tf-stnet"))

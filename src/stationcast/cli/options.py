@@ -28,7 +28,10 @@ Quantiles = Annotated[
 ]
 TimeBudget = Annotated[
     str | None,
-    typer.Option(metavar="TIME", help="The longest that one fit may take: seconds, or as 10m or 2h."),
+    typer.Option(
+        metavar="TIME",
+        help="Cut a fit short after about this long: seconds, or as 10m or 2h.  [default: no limit]",
+    ),
 ]
 Workers = Annotated[
     int | None, typer.Option(metavar="N", help="Share the work among this many processes on this machine.")

@@ -27,6 +27,7 @@ class Model(ABC):
 
     does_without_nwp = False  # whether it has a real answer for hours the NWP lacks
     seconds_per_batch = float("nan")  # of 32 issue times, for models trained in batches
+    cuts: tuple[str, ...] = ()  # what a time budget left undone, for the user
 
     def __init__(self, task: Task, options: Any) -> None:
         self.task = task
@@ -66,3 +67,6 @@ class Model(ABC):
     def summary(self) -> str:
         """What the fit chose, for the user."""
         return ""
+
+    def _with_cuts(self, summary: str) -> str:
+        return f"{summary} (the time budget {'; '.join(self.cuts)})" if self.cuts else summary

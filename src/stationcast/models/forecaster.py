@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from stationcast import __version__
+from stationcast._util.progress import log
 from stationcast._util.storage import load_json, save_json
 from stationcast.errors import StationcastError
 from stationcast.models.adapter import Adapted, AdapterOptions
@@ -39,6 +40,12 @@ class Forecaster:
     def fit(cls, spec: Spec, training: Training) -> Self:
         model = spec.build(training.replay.task)
         model.fit(training)
+        if model.cuts:
+            log.warning(
+                "%s: --time-budget %s. Without that option, the fit is whole and repeatable.",
+                spec.text,
+                "; ".join(model.cuts),
+            )
         return cls(spec.base, model).adapted(spec, training)
 
     def adapted(self, spec: Spec, training: Training) -> Self:

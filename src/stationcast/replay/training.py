@@ -22,7 +22,7 @@ class Training:
     start: int
     validation_from: int
     seed: int = 0
-    seconds: float | None = None  # the time budget
+    seconds: float | None = None  # the time budget; without one, the clock has no say in a fit
     checkpoints: Path | None = None  # where an interrupted fit can pick up again
     complete_windows: bool = False
 
@@ -74,9 +74,10 @@ class Training:
     def without_nwp(self) -> Self:
         return replace(self, replay=self.replay.without_nwp())
 
-    def part(self, name: str, seconds: float | None = None) -> Self:
-        """For one member of a larger model, with its own checkpoints and budget."""
-        return replace(self, seconds=seconds, checkpoints=self.checkpoints and self.checkpoints / name)
+    def part(self, name: str, seconds: float = np.inf) -> Self:
+        """For one member of a larger model, with its own checkpoints and time budget."""
+        checkpoints = self.checkpoints and self.checkpoints / name
+        return replace(self, seconds=None if seconds == np.inf else seconds, checkpoints=checkpoints)
 
     def deadline(self) -> float:
         """The `time.monotonic` reading at which a fit that starts now must stop."""

@@ -1,6 +1,8 @@
-"""The members of `auto`: which ones the data can support, and fitting them within a time budget."""
+"""The members of `auto`: which ones the data can support, and fitting them."""
 
+import copy
 import time
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -10,6 +12,7 @@ import numpy as np
 from stationcast._util.progress import log
 from stationcast._util.storage import load_json, save_json
 from stationcast.models.adapter import Adapted, AdapterOptions
+from stationcast.models.auto.networks import plan_networks
 from stationcast.models.base import Model
 from stationcast.models.baselines import DecayingBias
 from stationcast.models.linear.ridge import Ridge
@@ -21,10 +24,8 @@ from stationcast.replay.training import Training
 
 # The weight each member gets before validation has had its say.
 PRIORS = {"bias": 0.0, "ridge": 0.05, "ridge+adapter": 0.05, "boosting": 0.4, "tf-stnet": 0.2, "joint": 0.3}
-NETWORKS = {"tf-stnet": "tf-stnet:outages=0.06", "joint": "joint"}
 DAYS_FOR_TREES, DAYS_FOR_NETWORKS = 10, 20
 STATIONS_FOR_ADAPTER = 4
-MOST_STATIONS_FOR_TF_STNET = 400  # its graph is dense
 SHORTEST_NETWORK_SECONDS = 8
 
 
@@ -35,10 +36,11 @@ class Members:
     task: Task
     ridge: Ridge
     models: dict[str, list[Model]] = field(default_factory=dict)
+    cuts: list[str] = field(default_factory=list)  # what a time budget left undone
 
     @classmethod
     def fit(cls, training: Training, seconds: float, seeds: int, effort: float) -> Self:
-        """Takes at most about `seconds`, and as long again to `refit`. `effort` scales samples and steps."""
+        """Stops after about `seconds`, which may be infinite. `effort` scales samples and steps."""
         task, replay, started = training.replay.task, training.replay, time.monotonic()
         days, full = len(training.issues) / 24, BoostingOptions()
         options = replace(
@@ -55,50 +57,61 @@ class Members:
         members._add("ridge", members.ridge, training)
         if task.has_nwp:
             members._add("bias", DecayingBias(task, None), training)
-        if replay.sites.located.sum() >= STATIONS_FOR_ADAPTER and left() > seconds / 2:
-            origins = min(AdapterOptions().origins, max(100, options.cases // 4 // len(replay.sites)))
-            members._add("ridge+adapter", _with_adapter(members.ridge, origins), training)
-        if days >= DAYS_FOR_TREES and left() > 0:
-            log.info("auto: fitting boosting")
-            boosting = Boosting(task, options)
-            boosting.ridge = members.ridge
-            boosting.fit_trees(training.part("boosting", 0.45 * left()))
-            members.models["boosting"] = [boosting]
-        names = ["joint"] * seeds * (days >= DAYS_FOR_NETWORKS)
-        if names and task.has_nwp and len(replay.sites) <= MOST_STATIONS_FOR_TF_STNET:
-            names.insert(1, "tf-stnet")
-        for number, name in enumerate(names):
+        if replay.sites.located.sum() >= STATIONS_FOR_ADAPTER:
+            if left() >= seconds / 2:
+                origins = min(AdapterOptions().origins, max(100, options.cases // 4 // len(replay.sites)))
+                members._add("ridge+adapter", _with_adapter(members.ridge, origins), training)
+            else:
+                members.cuts.append("left out ridge+adapter")
+        if days >= DAYS_FOR_TREES:
+            if left() > 0:
+                log.info("auto: fitting boosting")
+                boosting = Boosting(task, options)
+                boosting.ridge = members.ridge
+                boosting.fit_trees(training.part("boosting", 0.45 * left()))
+                members.models["boosting"] = [boosting]
+                members.cuts += boosting.cuts
+            else:
+                members.cuts.append("left out boosting")
+        networks = plan_networks(task, len(replay.sites), seeds * (days >= DAYS_FOR_NETWORKS), effort)
+        for number, spec in enumerate(networks):
             if left() < SHORTEST_NETWORK_SECONDS:
+                members.cuts.append(f"left out {_count([each.name for each in networks[number:]])}")
                 break
-            part = training.part(f"{name}-{number}", left() * (1 if number == len(names) - 1 else 0.6))
-            spec = Spec.parse(NETWORKS[name])
-            spec = replace(
-                spec, options=replace(spec.options, steps=max(2, int(spec.options.steps * effort)))
-            )
-            members._add(name, spec.build(task), replace(part, seed=_seed(training, number)))
+            part = training.part(f"{spec.name}-{number}", left() * (1 if spec is networks[-1] else 0.6))
+            members._add(spec.name, spec.build(task), replace(part, seed=_seed(training, number)))
         return members
 
     def _add(self, name: str, model: Model, training: Training) -> None:
         log.info("auto: fitting %s", name)
         model.fit(training)
         self.models.setdefault(name, []).append(model)
+        self.cuts += model.cuts
 
     def keep(self, names: list[str]) -> None:
         self.models = {name: self.models[name] for name in names}
 
-    def refit(self, training: Training, seconds: float) -> None:
-        """Learn from the validation period too, with every setting as validation chose it."""
+    def refit(self, training: Training, deadline: float) -> None:
+        """Learn from the validation period too, with every setting as validation chose it.
+
+        The trees correct the ridge, so the two are refitted in full whatever the time. A network whose refit
+        cannot finish by the `deadline` stays as it was validated.
+        """
         log.info("auto: refitting with the validation period")
-        deadline = time.monotonic() + seconds
         self.ridge.refit(training)
+        unchanged = []
         for name, models in self.models.items():
             for number, model in enumerate(models):
-                left = deadline - time.monotonic()
-                part = training.part(f"{name}-{number}-refit", max(left, 0))
                 if isinstance(model, Boosting):
-                    model.fit_trees(replace(part, seconds=max(left, seconds / 4)), model.sizes)
-                elif isinstance(model, NeuralModel) and left > model.record.seconds:
-                    model.refit(replace(part, seed=_seed(training, 100 + number)))
+                    model.fit_trees(training.part("boosting-refit"), model.sizes)
+                elif isinstance(model, NeuralModel):
+                    part = training.part(f"{name}-{number}-refit", deadline - time.monotonic())
+                    if refitted := _refitted(model, replace(part, seed=_seed(training, 100 + number))):
+                        models[number] = refitted
+                    else:
+                        unchanged.append(name)
+        if unchanged:
+            self.cuts.append(f"kept {_count(unchanged)} from learning the validation period")
 
     def predict(self, batch: Batch) -> np.ndarray:
         """`[B, H, N, V, M]`."""
@@ -136,6 +149,20 @@ class Members:
         if name.startswith("ridge"):
             return self.ridge if name == "ridge" else _with_adapter(self.ridge, 0)
         return Spec.parse("decaying-bias" if name == "bias" else name).build(self.task)
+
+
+def _refitted(model: NeuralModel, training: Training) -> NeuralModel | None:
+    """None if the time budget cut the first fit short, or does not allow a whole second one."""
+    if model.cuts or (training.seconds is not None and training.seconds <= model.record.seconds):
+        return None
+    refitted = copy.copy(model)
+    refitted.refit(training)
+    return None if refitted.cuts else refitted
+
+
+def _count(names: list[str]) -> str:
+    """As "3 fits of joint and 1 fit of tf-stnet"."""
+    return " and ".join(f"{count} fit{'s' * (count > 1)} of {name}" for name, count in Counter(names).items())
 
 
 def _with_adapter(ridge: Ridge, origins: int) -> Adapted:

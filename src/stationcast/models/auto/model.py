@@ -18,6 +18,7 @@ from stationcast.models.auto.fallback import with_fallback
 from stationcast.models.auto.first_days import FirstDays
 from stationcast.models.auto.intervals import Intervals, width
 from stationcast.models.auto.members import DAYS_FOR_TREES, PRIORS, Members
+from stationcast.models.auto.networks import DEFAULT_SEEDS
 from stationcast.models.auto.spread import Spread
 from stationcast.models.base import Model
 from stationcast.models.linear.ridge import Ridge
@@ -25,8 +26,7 @@ from stationcast.replay.replay import Batch
 from stationcast.replay.splits import Split, usable_period
 from stationcast.replay.training import Training, thin
 
-DEFAULT_SECONDS = 600
-FULL_EFFORT_SECONDS = 300  # on a smaller budget, every member does less so that more get their turn
+FULL_EFFORT_SECONDS = 300  # on a smaller time budget, every member does less so that more get their turn
 FEWEST_DAYS = 5  # of training forecasts; with fewer, nothing can be learnt but a bias
 SMALLEST_WEIGHT = 0.02  # a member with less on average is dropped
 FEWEST_VALIDATION_ISSUES = 48  # when the period has to be lengthened
@@ -36,7 +36,7 @@ MOST_SEEDS = MOST_EFFORT = 100
 @dataclass(frozen=True)
 class AutoOptions:
     cells: int = 4
-    seeds: int = 4  # fits of the joint network that are averaged
+    seeds: int = DEFAULT_SEEDS  # fits of the joint network that are averaged
     effort: float = 1.0  # scales the cases sampled and the steps trained
 
     def __post_init__(self) -> None:
@@ -66,10 +66,10 @@ class Auto(Model):
             self.first_days = FirstDays(self.task, None)
             self.first_days.fit(training)
             return
-        seconds = DEFAULT_SECONDS if training.seconds is None else training.seconds
-        deadline = time.monotonic() + seconds
-        effort = self.options.effort * min(1, seconds / FULL_EFFORT_SECONDS)
-        self.members = Members.fit(training, 0.45 * seconds, self.options.seeds, effort)
+        seconds = np.inf if training.seconds is None else training.seconds
+        deadline = time.monotonic() + 0.95 * seconds  # the rest is for the intervals
+        share = min(1, seconds / FULL_EFFORT_SECONDS)
+        self.members = Members.fit(training, 0.45 * seconds, self.options.seeds, share * self.options.effort)
         ridge, everything = self.members.ridge, training.with_validation()
         if self.task.has_nwp:
             self.without_nwp = Ridge(
@@ -79,7 +79,9 @@ class Auto(Model):
         self._validate(training, Spread.fit(ridge, training, ridge.options.rows // 3))
         if self.without_nwp:
             self.without_nwp.refit(everything.without_nwp())
-        self.members.refit(everything, deadline - time.monotonic() - 0.05 * seconds)
+        self.members.refit(everything, deadline)
+        lowered = [f"lowered the effort to {share * self.options.effort:.2g}"] * (share < 1)
+        self.cuts = (*lowered, *self.members.cuts)
         self.intervals = replace(
             self.intervals, spread=Spread.fit(ridge, everything, ridge.options.rows // 3)
         )
@@ -134,9 +136,8 @@ class Auto(Model):
         if self.first_days:
             return "too few days to validate a model on, so a cautious bias per station"
         shares = dict(zip(self.members.models, self.weights.mean(axis=(0, 1)), strict=True))
-        return "a blend of " + ", ".join(
-            f"{name} {shares[name]:.0%}" for name in sorted(shares, key=lambda n: -shares[n])
-        )
+        ranked = sorted(shares, key=lambda name: -shares[name])
+        return self._with_cuts("a blend of " + ", ".join(f"{name} {shares[name]:.0%}" for name in ranked))
 
     @property
     def parameters(self) -> int:

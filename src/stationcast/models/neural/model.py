@@ -1,6 +1,7 @@
 """Any network as a model: anchored or not, trained by the one loop."""
 
 import math
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from functools import partial
@@ -11,12 +12,13 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save
 
+from stationcast._util.progress import log
 from stationcast._util.storage import load_json, save_json
 from stationcast.errors import StationcastError
 from stationcast.features.anchor import Anchor
 from stationcast.models.base import Model
 from stationcast.models.neural.encoding import Encoding
-from stationcast.models.neural.network import Inputs, Network
+from stationcast.models.neural.network import Inputs, Network, NetworkOptions
 from stationcast.models.neural.training import devices, processes
 from stationcast.models.neural.training.checkpoints import Record, portable
 from stationcast.models.neural.training.loop import FitPlan, train
@@ -29,6 +31,7 @@ FEWEST_ISSUES = 4  # in a batch, however many stations there are
 SAMPLED_STATIONS = 10  # per issue time, for networks that treat each station alone
 FEWEST_READS = 2  # of each window in a fit, for it to be worth encoding them all beforehand
 VALIDATION_SHARE = 0.3  # of an epoch's windows; validating on more would cost more than it tells
+HELPER_SHARE = 1 / 3  # of a time budget, for a network that is trained first, such as a teacher
 PREDICTED_SERIES = 640  # stations × issue times per forward pass
 
 
@@ -70,16 +73,25 @@ class NeuralModel(Model):
         torch.manual_seed(training.seed)
         self.network = self._build().to(device)
 
-        def run(network: Network) -> Record:
-            plan = replace(self._course(network, training, weights), last_epoch=last_epoch)
-            return train(network.to(device), plan, device)
+        deadline, cuts = training.deadline(), []
+
+        def run(network: Network, share_of_time: float = 1) -> Record:
+            plan = self._plan(network, training, weights)
+            # Processes that train together must agree on when to stop.
+            seconds = share_of_time * processes.largest(deadline - time.monotonic())
+            record = train(network.to(device), replace(plan, last_epoch=last_epoch, seconds=seconds), device)
+            if record.out_of_time:
+                most = (last_epoch or plan.options.epochs) * plan.steps
+                cuts.append(f"stopped {plan.name} after {record.steps} of {most} steps")
+            return record
 
         def train_helper(helper: Network) -> None:
-            run(helper)
+            run(helper, HELPER_SHARE)
 
         if self.network.initialise(train_helper):
             self.record = run(self.network)
             self.seconds_per_batch = self.record.seconds_per_batch
+        self.cuts = tuple(cuts)
         self.network.eval()
 
     def predict(self, batch: Batch) -> np.ndarray:
@@ -115,7 +127,7 @@ class NeuralModel(Model):
     def summary(self) -> str:
         if not self.record.validation_losses:
             return "zero-shot"
-        return f"kept epoch {self.record.best_epoch} of {self.record.epochs}"
+        return self._with_cuts(f"kept epoch {self.record.best_epoch} of {self.record.epochs}")
 
     @property
     def parameters(self) -> int:
@@ -159,7 +171,7 @@ class NeuralModel(Model):
         target = self.encoding.target(batch, replay.truth(issues))
         return self.encoding.inputs(batch), torch.from_numpy(target)
 
-    def _course(self, network: Network, training: Training, weights: int) -> FitPlan:
+    def _plan(self, network: Network, training: Training, weights: int) -> FitPlan:
         options: Any = network.options
         name, device, stations = type(network).__name__, devices.choose_device(), len(training.replay.sites)
         squared = options.loss == "mse" or (options.loss == "auto" and not self.task.has_nwp)
@@ -192,7 +204,9 @@ class NeuralModel(Model):
         fits = devices.largest_batch(name, lambda: network.eval().loss(trial), weights, device)
         if not (network.series_per_pass and device.type == "cpu"):
             fewest = -int(processes.largest(-fits))
-            batch_size = min(batch_size, 2 * fewest * processes.count())
+            if (smaller := 2 * fewest * processes.count()) < batch_size:
+                log.warning("%s has memory for batches of %d issue times, not %d.", name, smaller, batch_size)
+                batch_size = smaller
         return FitPlan(
             name,
             options,
@@ -204,8 +218,7 @@ class NeuralModel(Model):
                 training, options, VALIDATION_SHARE * options.steps * batch_size * sampled / stations
             ),
             training.seed,
-            math.inf if training.seconds is None else training.seconds,
-            training.checkpoints and training.checkpoints / f"{name}.safetensors",
+            checkpoint=training.checkpoints and training.checkpoints / f"{name}.safetensors",
         )
 
     def _validation(
@@ -234,4 +247,8 @@ def _batch_shape(network: Network, stations: int) -> tuple[int, int]:
     if network.paradigm.startswith("SS") and not network.fixed_stations:
         usual = max(SAMPLED_STATIONS, stations // 4, options.batch_stations // options.batch_size)
         sampled = min(sampled, usual)
-    return sampled, min(options.batch_size, max(FEWEST_ISSUES, options.batch_stations // sampled))
+    return sampled, issues_per_batch(options, sampled)
+
+
+def issues_per_batch(options: NetworkOptions, stations: int) -> int:
+    return min(options.batch_size, max(FEWEST_ISSUES, options.batch_stations // stations))

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -59,9 +60,10 @@ class Boosting(Model):
     boosters: list[lightgbm.Booster]
 
     def fit(self, training: Training) -> None:
+        deadline = training.deadline()
         self.ridge = Ridge(self.task, self.options)
         self.ridge.fit(training)
-        self.fit_trees(training)
+        self.fit_trees(training.part("trees", deadline - time.monotonic()))
 
     def fit_trees(self, training: Training, sizes: list[int] | None = None) -> None:
         """On the fitted `ridge`. Unless `sizes` gives the number of trees per variable, validation does."""
@@ -78,15 +80,19 @@ class Boosting(Model):
             None if sizes else gbm.sample_cases(training, training.validation_issues, rows // 3, 0, describe)
         )
         self.boosters = []
-        for variable in track(range(len(fitting)), "Growing trees", len(fitting)):
-            until = time.monotonic() + (deadline - time.monotonic()) / (len(fitting) - variable)
-            size, validation = (
+        stopped: list[str] = []
+        for variable, name in track(enumerate(self.task.variables), "Growing trees", len(fitting)):
+            booster = gbm.grow(
+                self._settings(training.seed),
+                fitting[variable],
                 sizes[variable] if sizes else self.options.trees,
+                time.monotonic() + (deadline - time.monotonic()) / (len(fitting) - variable),
                 validating[variable] if validating else None,
+                on_deadline=partial(stopped.append, name),
             )
-            self.boosters.append(
-                gbm.grow(self._settings(training.seed), fitting[variable], size, until, validation)
-            )
+            self.boosters.append(booster)
+        if stopped:
+            self.cuts = (f"stopped the trees for {', '.join(stopped)} early",)
 
     @property
     def sizes(self) -> list[int]:
@@ -148,7 +154,7 @@ class Boosting(Model):
         return self.ridge.anchor
 
     def summary(self) -> str:
-        return f"{', '.join(map(str, self.sizes))} trees"
+        return self._with_cuts(f"{', '.join(map(str, self.sizes))} trees")
 
     @property
     def parameters(self) -> int:

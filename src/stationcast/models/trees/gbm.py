@@ -49,11 +49,13 @@ def grow(
     deadline: float = np.inf,
     validation: Cases | None = None,
     otherwise: float = 1e-3,
+    on_deadline: Callable[[], None] = lambda: None,
 ) -> lightgbm.Booster:
     """A variable with no usable case gets one tree, which predicts `otherwise`."""
 
     def stop_at_deadline(state: lightgbm.callback.CallbackEnv) -> None:
-        if time.monotonic() >= deadline:
+        if state.iteration + 1 < trees and time.monotonic() >= deadline:
+            on_deadline()
             raise lightgbm.callback.EarlyStopException(state.iteration, state.evaluation_result_list or [])
 
     table, target = cases

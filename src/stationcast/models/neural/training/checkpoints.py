@@ -23,6 +23,7 @@ class Record:
     seconds: float = 0.0
     seconds_per_batch: float = float("nan")  # the latest epoch's median, scaled to 32 issue times
     finished: bool = False
+    out_of_time: bool = False  # finished only because the time budget was spent
 
     @property
     def epochs(self) -> int:

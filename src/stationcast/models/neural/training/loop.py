@@ -70,7 +70,9 @@ def train(network: Network, plan: FitPlan, device: torch.device) -> Record:
         record.seconds = processes.largest(time.monotonic() - started)
         stalled = plan.validation is not None and record.epochs - record.best_epoch >= options.patience
         last = record.epochs == (plan.last_epoch or options.epochs)
-        record.finished = stalled or last or record.seconds >= plan.seconds
+        complete = (stalled or last) and record.steps == record.epochs * plan.steps
+        record.out_of_time = not complete and record.seconds >= plan.seconds
+        record.finished = complete or record.out_of_time
         if plan.checkpoint:
             save_checkpoint(plan.checkpoint, record, modules, stepper.optimiser)
     network.load_state_dict(best.state_dict())
