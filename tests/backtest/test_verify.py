@@ -42,7 +42,7 @@ def test_a_folder_of_daily_files_in_any_format_scores_as_the_backtest_did(backte
     for day in range(issued.sizes[RUN]):
         forecast = issued.isel({RUN: [day]})
         if suffix := (".csv", ".parquet", None)[day % 3]:
-            write_table(rows_of(forecast), folder / f"{day}{suffix}")
+            write_table(rows_of(forecast), folder / f"{day}{suffix}", "forecast")
         else:
             forecast.to_netcdf(folder / f"{day}.nc")
     pd.testing.assert_frame_equal(scores_of(folder, tables), expected, atol=1e-5)
@@ -65,7 +65,7 @@ def test_sources_are_scored_on_the_cases_they_share(command, backtest, tables, t
     theirs = rows[rows["lead_hours"].isin([3, 6]) & (rows["station"] != "D")].iloc[1:]
     theirs = theirs[[RUN, "lead_hours", "station", "wind_speed_q50"]]
     for name, table in (("ours", rows), ("theirs", theirs), ("observed", tables[0])):
-        write_table(table, tmp_path / f"{name}.csv")
+        write_table(table, tmp_path / f"{name}.csv", "forecast")
     sources = (f"{name}={tmp_path / name}.csv" for name in ("ours", "theirs"))
     outcome = command(
         "verify", *sources, "--observations", tmp_path / "observed.csv", "--out", tmp_path / "out"

@@ -1,5 +1,4 @@
 import json
-import os
 
 import numpy as np
 import pandas as pd
@@ -8,7 +7,6 @@ import pytest
 from stationcast.errors import StationcastError
 from stationcast.workflows.convert import convert
 from stationcast.workflows.prepare import prepare
-from stationcast.writers.tables import write_table
 from tests.quality.weather import at, sites, table, weather
 from tests.workflows.inputs import grid, runs
 
@@ -65,26 +63,6 @@ def test_a_converted_analysis_serves_as_nwp(tmp_path, name):
     np.testing.assert_allclose(
         dataset["nwp_air_temperature"].values.ravel(), written["air_temperature"], atol=1e-4
     )
-
-
-@pytest.mark.parametrize("attributes", [True, False])
-@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
-def test_only_an_untouched_output_of_the_same_kind_is_replaced(
-    reports, tmp_path, monkeypatch, name, attributes
-):
-    if not attributes:
-        monkeypatch.delattr(os, "setxattr", raising=False)
-    out, lookalike = tmp_path / name, tmp_path / f"mine-{name}"
-    write_table(reports, out, "forecast")
-    write_table(reports[:1], out, "forecast")
-    assert len(convert(out)) == 1
-    lookalike.write_bytes(out.read_bytes())
-    for path, kind in ((lookalike, "forecast"), (out, "flags")):
-        with pytest.raises(StationcastError, match="not an earlier output"):
-            write_table(reports, path, kind)
-    out.write_bytes(out.read_bytes() + b"my notes")
-    with pytest.raises(StationcastError, match="not an earlier output"):
-        write_table(reports, out, "forecast")
 
 
 def test_an_unknown_extension_is_refused_before_reading(tmp_path):

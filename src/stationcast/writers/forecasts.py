@@ -32,7 +32,7 @@ def check_forecast_target(path: Path) -> None:
         raise StationcastError(
             f"{path}: the name must say which format to write. End it in .csv, .parquet or .nc."
         )
-    tables.check_stamped_target(path, KIND)
+    tables.check_target(path, KIND)
 
 
 def write_forecast(forecast: pd.DataFrame, stations: pd.DataFrame, model: str, path: Path) -> None:
@@ -54,5 +54,5 @@ def write_forecast(forecast: pd.DataFrame, stations: pd.DataFrame, model: str, p
             variable, level = quantile
             values.attrs.update(units=CF_NAMES[variable][1], long_name=f"{level:g} quantile of {variable}")
     dataset.attrs = {"Conventions": "CF-1.8", "source": f"stationcast {__version__}, {model}"}
-    with tables.stamped_file(path, KIND) as draft:
+    with tables.replacing(path, KIND) as draft:
         dataset.to_netcdf(draft, engine="netcdf4")
