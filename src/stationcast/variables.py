@@ -51,6 +51,11 @@ class Variable:
     follows_height: bool = False  # as its quantity does in a standard atmosphere
     comparable: bool = False  # its level means the same at every station and in every season
 
+    @property
+    def error_unit(self) -> str:
+        """A difference of two percentages is in points."""
+        return self.unit.replace("%", "points")
+
     def to_json(self) -> dict[str, Any]:
         """The record as plain values. JSON has no infinity, so that is written as text."""
         return _replace_values(asdict(self), {inf: "Infinity", -inf: "-Infinity"})

@@ -17,7 +17,7 @@ from tests.synthetic import START, make_replay, make_sites
 LEVELS = (0.1, 0.5, 0.9)
 
 
-def tally_of(truth, point, quantiles=None, levels=LEVELS, batch=1000):
+def sums_of(truth, point, quantiles=None, levels=LEVELS, batch=1000):
     """For arrays `[B, H, N]` of one variable."""
     issues, leads, stations = truth.shape
     scope = Scope(
@@ -39,8 +39,8 @@ def tally_of(truth, point, quantiles=None, levels=LEVELS, batch=1000):
 
 
 def scores_of(*arguments, **options):
-    tally, scope = tally_of(*arguments, **options)
-    return {name: values[0] for name, values in scores_from(tally.total, tally.total, scope).items()}
+    sums, scope = sums_of(*arguments, **options)
+    return {name: values[0] for name, values in scores_from(sums.total, sums.total, scope).items()}
 
 
 def weather(shape, seed=0):
@@ -116,8 +116,8 @@ def test_missing_quantiles_are_not_counted():
 
 def test_reliability_counts_the_observations_at_or_below_each_quantile():
     truth = np.arange(10.0).reshape(10, 1, 1)
-    tally, _ = tally_of(truth, truth, np.broadcast_to([0.5, 4.0, 7.5], (10, 1, 1, 3)))
-    assert tally.total[0, len(TERMS) :].tolist() == [1, 5, 8]
+    sums, _ = sums_of(truth, truth, np.broadcast_to([0.5, 4.0, 7.5], (10, 1, 1, 3)))
+    assert sums.total[0, len(TERMS) :].tolist() == [1, 5, 8]
 
 
 def test_examples_follow_the_rule_at_any_batch_size():
@@ -125,8 +125,8 @@ def test_examples_follow_the_rule_at_any_batch_size():
     errors = np.abs(point - truth).mean(axis=1)  # NaN unless every lead was measured
     tables = []
     for batch in (7, 400):
-        tally, scope = tally_of(truth, point, batch=batch)
-        tables.append(example_table("model", tally.examples, scope))
+        sums, scope = sums_of(truth, point, batch=batch)
+        tables.append(example_table("model", sums.examples, scope))
     found = (tables[0]["forecast"] - tables[0]["observed"]).abs().groupby(tables[0]["example"]).mean()
 
     assert tables[0].equals(tables[1])
@@ -135,7 +135,7 @@ def test_examples_follow_the_rule_at_any_batch_size():
     assert np.nanquantile(errors, 0.4) < found["typical"] < np.nanquantile(errors, 0.6)
 
 
-def test_yardsticks_come_from_the_hours_given_and_skip_rejected_values():
+def test_training_statistics_come_from_the_hours_given_and_skip_rejected_values():
     replay = make_replay(stations=1, days=1, variables=("wind_speed",), gaps=0)
     replay.verifying.measured[:4, 0, 0] = 0, 2, 50, 100
     replay.verifying.rejected_after[2] = 1

@@ -30,7 +30,7 @@ Result = TypeVar("Result")
 LOOPBACK = "127.0.0.1"
 MOST_WORKERS = 256
 CONNECT_SECONDS = 10
-JOBS_AHEAD = 4  # for each worker, where results are too large to let pile up
+JOBS_AHEAD = 4  # for each worker, where results are too large to keep many
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 _current: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
@@ -81,17 +81,17 @@ class Cluster:
         ahead = JOBS_AHEAD * max(1, len(client.nthreads())) if large_results else float("inf")
         # A task rather than scattered data, which would be lost with its worker. As bytes, so that the
         # scheduler need not import what they hold.
-        bench: Future = client.submit(_Workbench, pickle.dumps(start), pure=False)
+        setup: Future = client.submit(_WorkerSetup, pickle.dumps(start), pure=False)
         waiting: deque[Future] = deque()
         try:
             for order, job in enumerate(jobs):
-                waiting.append(client.submit(_work, bench, pickle.dumps(job), pure=False, priority=-order))
+                waiting.append(client.submit(_work, setup, pickle.dumps(job), pure=False, priority=-order))
                 if len(waiting) > ahead:
                     yield _collect(waiting.popleft())
             while waiting:
                 yield _collect(waiting.popleft())
         finally:
-            for future in (*waiting, bench):
+            for future in (*waiting, setup):
                 future.release()
 
 
@@ -216,18 +216,18 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-class _Workbench(Generic[Job, Result]):
-    """Travels between workers as a recipe, and is set up once on each."""
+class _WorkerSetup(Generic[Job, Result]):
+    """A pickled `start` function, which each worker calls once, when it gets its first job."""
 
-    def __init__(self, recipe: bytes) -> None:
-        self._recipe = recipe
+    def __init__(self, pickled: bytes) -> None:
+        self._pickled = pickled
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
-        return type(self), (self._recipe,)
+        return type(self), (self._pickled,)
 
     @cached_property
     def do(self) -> Callable[[Job], Result]:
-        return pickle.loads(self._recipe)()
+        return pickle.loads(self._pickled)()
 
 
 @dataclass
@@ -237,14 +237,14 @@ class _Outcome:
     remarks: tuple[tuple[int, str], ...] = ()
 
 
-def _work(bench: _Workbench, job: bytes) -> bytes:
+def _work(setup: _WorkerSetup, job: bytes) -> bytes:
     outcome, remarks = _Outcome(), BufferingHandler(capacity=2**62)
     with _one_job:
         before = log.handlers, log.level, log.propagate, console.quiet
         log.handlers, log.propagate, console.quiet = [remarks], False, True
         log.setLevel(logging.INFO)
         try:
-            outcome.result = bench.do(pickle.loads(job))
+            outcome.result = setup.do(pickle.loads(job))
         except StationcastError as error:
             outcome.error = str(error)
         finally:

@@ -54,9 +54,9 @@ class FitCache:
         except (OSError, SafetensorError):
             return None
 
-    def keep_scores(self, key: str, tally: ScoreSums, costs: Costs) -> None:
+    def keep_scores(self, key: str, sums: ScoreSums, costs: Costs) -> None:
         with self.writing(self.folder / f"{key}.safetensors") as draft:
-            draft.write_bytes(save(vars(tally), metadata={"costs": json.dumps(costs)}))
+            draft.write_bytes(save(vars(sums), metadata={"costs": json.dumps(costs)}))
 
     @contextmanager
     def writing(self, path: Path) -> Iterator[Path]:

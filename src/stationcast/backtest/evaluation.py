@@ -1,4 +1,4 @@
-"""Entries run through a backtest, and what came of them."""
+"""A finished backtest: every model's sums and costs, ready to be compared."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -58,11 +58,13 @@ class Evaluation:
         runner.run([entry for entry in entries if entry not in asked], tests + validating, settings.seeds)
         return cls(runner, entries, next(iter(asked), reference), tests, next(iter(validating), None))
 
-    def comparison(self, trials: Sequence[ScoringPass]) -> Comparison:
-        methods = {(entry, trial): self._method(entry, trial) for entry in self.entries for trial in trials}
-        reference = methods.get((self.reference, trials[0])) or self._method(self.reference, trials[0])
+    def comparison(self, passes: Sequence[ScoringPass]) -> Comparison:
+        methods = {
+            (entry, scoring): self._method(entry, scoring) for entry in self.entries for scoring in passes
+        }
+        reference = methods.get((self.reference, passes[0])) or self._method(self.reference, passes[0])
         return Comparison(
-            trials[0].scope, [*methods.values()], reference, self.runner.backtest.settings.headline
+            passes[0].scope, [*methods.values()], reference, self.runner.backtest.settings.headline
         )
 
     def timings(self) -> pd.DataFrame:
@@ -74,21 +76,21 @@ class Evaluation:
 
     def _test_runs(self) -> Iterator[tuple[str, int, Run]]:
         for entry in self.entries:
-            for trial in self.tests:
-                for seed, run in self.runner.runs[entry, trial].items():
-                    yield _label(entry, trial), seed, run
+            for scoring in self.tests:
+                for seed, run in self.runner.runs[entry, scoring].items():
+                    yield _label(entry, scoring), seed, run
 
-    def _method(self, entry: Entry, trial: ScoringPass) -> Method:
+    def _method(self, entry: Entry, scoring: ScoringPass) -> Method:
         model = model_class(entry.spec.name)
         return Method(
-            _label(entry, trial),
-            {seed: run.tally for seed, run in self.runner.runs[entry, trial].items()},
+            _label(entry, scoring),
+            {seed: run.sums for seed, run in self.runner.runs[entry, scoring].items()},
             model.paradigm,
             is_network=hasattr(model, "network_class"),
-            base=_label(entry.base, trial) if entry.spec.adapter else None,
-            observed=trial.observed,
+            base=_label(entry.base, scoring) if entry.spec.adapter else None,
+            observed=scoring.observed,
         )
 
 
-def _label(entry: Entry, trial: ScoringPass) -> str:
-    return entry.label + ("" if trial.observed else UNOBSERVED)
+def _label(entry: Entry, scoring: ScoringPass) -> str:
+    return entry.label + ("" if scoring.observed else UNOBSERVED)

@@ -16,8 +16,8 @@ from stationcast._util.clock import describe
 from stationcast._util.fingerprint import fingerprint
 from stationcast._util.progress import log, track
 from stationcast.backtest.cache import Costs, FitCache
-from stationcast.backtest.meter import Meter
 from stationcast.backtest.plan import Backtest, Entry
+from stationcast.backtest.resources import ResourceMonitor
 from stationcast.errors import StationcastError
 from stationcast.models.base import Model
 from stationcast.models.forecaster import Forecaster
@@ -29,7 +29,7 @@ from stationcast.writers.kept_forecasts import ForecastFile
 
 @dataclass(frozen=True, eq=False)
 class ScoringPass:
-    """One pass over a period."""
+    """Forecasting and scoring one period, with or without the held-out stations' observations."""
 
     scope: Scope
     observed: bool = True  # whether held-out stations' observations reach the model
@@ -38,14 +38,14 @@ class ScoringPass:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    tally: ScoreSums
+    sums: ScoreSums
     costs: Costs
     forecasts: Path | None
 
 
 @dataclass(frozen=True)
 class Job:
-    """One fit, and the entries that share it."""
+    """One fit, and the entries that share it: a model, with or without adapters."""
 
     family: Sequence[Entry]
     seed: int
@@ -68,14 +68,14 @@ class Runner:
         self._data = cache(lambda: fingerprint(self._observations(), replay.guidance))
         self._guidance: dict[int, str] = {}
 
-    def run(self, entries: Sequence[Entry], trials: Sequence[ScoringPass], seeds: Sequence[int]) -> None:
+    def run(self, entries: Sequence[Entry], passes: Sequence[ScoringPass], seeds: Sequence[int]) -> None:
         """Entries that differ only in their adapter share a fit. One that fails does not stop the others."""
         families = defaultdict(list)
         for entry in entries:
             families[entry.spec.name, entry.spec.options, entry.history].append(entry)
         jobs = [Job(family, seed) for family in families.values() for seed in seeds]
         failures: dict[str, str] = {}
-        for job, failure in track(self._attempts(jobs, trials), "Models", len(jobs)):
+        for job, failure in track(self._attempts(jobs, passes), "Models", len(jobs)):
             if failure is None or job.label in failures:
                 continue
             if self.folder is None or len(families) == 1:
@@ -89,15 +89,15 @@ class Runner:
             )
 
     def _attempts(
-        self, jobs: Sequence[Job], trials: Sequence[ScoringPass]
+        self, jobs: Sequence[Job], passes: Sequence[ScoringPass]
     ) -> Iterator[tuple[Job, StationcastError | None]]:
         """Do the jobs, here or on the cluster. Yields each with its failure, if any."""
         workers = cluster.current()
-        remote = [job for job in jobs if any(self._pending(job, trials).values())] if workers else []
+        remote = [job for job in jobs if any(self._pending(job, passes).values())] if workers else []
         failed = set()
         for job in jobs:
             if job not in remote:
-                failure = None if job.family[0] in failed else self._attempt(job, trials)
+                failure = None if job.family[0] in failed else self._attempt(job, passes)
                 failed |= {job.family[0]} if failure else set()
                 yield job, failure
         if not (workers and remote):
@@ -106,19 +106,19 @@ class Runner:
         if folder:
             with outputs.reporting_failure(folder):
                 folder.mkdir(parents=True, exist_ok=True)
-        start = partial(Runner._on_worker, self.backtest.replan, self._data(), folder, trials)
+        start = partial(Runner._on_worker, self.backtest.replan, self._data(), folder, passes)
         for job, (failure, runs) in zip(remote, workers.map(start, remote), strict=True):
             for (entry, position), run in runs.items():
-                self.runs[entry, trials[position]][job.seed] = run
+                self.runs[entry, passes[position]][job.seed] = run
             yield job, failure
-        for key, by_seed in self.runs.items():  # seeds done earlier were recalled first
+        for key, by_seed in self.runs.items():  # seeds done earlier were loaded first
             self.runs[key] = {seed: by_seed[seed] for seed in self.backtest.settings.seeds if seed in by_seed}
 
     @classmethod
     def _on_worker(
-        cls, replan: Callable[[], Backtest], data: str, folder: Path | None, trials: Sequence[ScoringPass]
+        cls, replan: Callable[[], Backtest], data: str, folder: Path | None, passes: Sequence[ScoringPass]
     ) -> Callable[[Job], tuple[StationcastError | None, dict[tuple[Entry, int], Run]]]:
-        """Load the data once, for all of a worker's jobs. Trials go back by position, as these are copies."""
+        """Load the data once, for all of a worker's jobs. Passes go back by position, as these are copies."""
         if folder:
             cluster.check_shared(folder)
         runner = None
@@ -132,49 +132,51 @@ class Runner:
 
         def do(job: Job) -> tuple[StationcastError | None, dict[tuple[Entry, int], Run]]:
             runner.runs.clear()
-            failure = runner._attempt(job, trials)
-            done = {(entry, trials.index(trial)): runs for (entry, trial), runs in runner.runs.items()}
+            failure = runner._attempt(job, passes)
+            done = {(entry, passes.index(scoring)): runs for (entry, scoring), runs in runner.runs.items()}
             return failure, {key: runs[job.seed] for key, runs in done.items() if runs}
 
         return do
 
-    def _attempt(self, job: Job, trials: Sequence[ScoringPass]) -> StationcastError | None:
+    def _attempt(self, job: Job, passes: Sequence[ScoringPass]) -> StationcastError | None:
         try:
             with outputs.reporting_failure(self.folder) if self.folder else nullcontext():
-                self._run_job(job, trials)
+                self._run_job(job, passes)
         except outputs.WriteError:
             raise
         except StationcastError as error:
             return error
         return None
 
-    def _pending(self, job: Job, trials: Sequence[ScoringPass]) -> dict[ScoringPass, list[Entry]]:
-        """Recall what is finished, and return the rest."""
-        fit_cache = self._shelf(job.family[0], self.backtest.replay_for(job.family[0]), job.seed)
+    def _pending(self, job: Job, passes: Sequence[ScoringPass]) -> dict[ScoringPass, list[Entry]]:
+        """Load from the cache what is finished, and return the rest."""
+        fit_cache = self._fit_cache(job.family[0], self.backtest.replay_for(job.family[0]), job.seed)
         return {
-            trial: [entry for entry in job.family if not self._recall(fit_cache, entry, trial, job.seed)]
-            for trial in trials
+            scoring: [
+                entry for entry in job.family if not self._load_cached(fit_cache, entry, scoring, job.seed)
+            ]
+            for scoring in passes
         }
 
-    def _run_job(self, job: Job, trials: Sequence[ScoringPass]) -> None:
+    def _run_job(self, job: Job, passes: Sequence[ScoringPass]) -> None:
         replay, seed = self.backtest.replay_for(job.family[0]), job.seed
-        fit_cache, pending = self._shelf(job.family[0], replay, seed), self._pending(job, trials)
+        fit_cache, pending = self._fit_cache(job.family[0], replay, seed), self._pending(job, passes)
         needed = dict.fromkeys(entry for entries in pending.values() for entry in entries)
         name = job.label + (f", seed {seed}" if len(self.backtest.settings.seeds) > 1 else "")
         if not needed:
             log.info("%s: already done.", name)
             return
-        with Meter() as meter:
+        with ResourceMonitor() as monitor:
             base, fitted = self._fit(list(needed), replay, seed, fit_cache)
-            for trial, entries in pending.items():
+            for scoring, entries in pending.items():
                 if entries:
                     self._score(
-                        base, {entry: fitted[entry] for entry in entries}, replay, trial, seed, fit_cache
+                        base, {entry: fitted[entry] for entry in entries}, replay, scoring, seed, fit_cache
                     )
         summary = fitted[next(iter(needed))][1]["summary"]
-        log.info("%s: %.1f s%s", name, meter.seconds, f"; {summary}" if summary else ".")
+        log.info("%s: %.1f s%s", name, monitor.seconds, f"; {summary}" if summary else ".")
 
-    def _shelf(self, entry: Entry, replay: Replay, seed: int) -> FitCache | None:
+    def _fit_cache(self, entry: Entry, replay: Replay, seed: int) -> FitCache | None:
         if self.folder is None:
             return None
         backtest, cells = self.backtest, replay.task.cells
@@ -185,22 +187,22 @@ class Runner:
         key = fingerprint(__version__, data, settings, entry.spec.options)
         return FitCache(self.folder / f"{entry.spec.name}.{key}")
 
-    def _key(self, entry: Entry, trial: ScoringPass) -> str:
-        silence = self.backtest.silence(trial.observed)
-        return fingerprint(entry.spec.adapter, trial.scope.issues, self.backtest.settings.levels, silence)
+    def _key(self, entry: Entry, scoring: ScoringPass) -> str:
+        silence = self.backtest.silence(scoring.observed)
+        return fingerprint(entry.spec.adapter, scoring.scope.issues, self.backtest.settings.levels, silence)
 
     def _forecasts(
-        self, fit_cache: FitCache | None, entry: Entry, trial: ScoringPass, seed: int
+        self, fit_cache: FitCache | None, entry: Entry, scoring: ScoringPass, seed: int
     ) -> Path | None:
-        wanted = trial.keep_forecasts and seed == self.backtest.settings.seeds[0]
-        return fit_cache.forecasts(self._key(entry, trial)) if fit_cache and wanted else None
+        wanted = scoring.keep_forecasts and seed == self.backtest.settings.seeds[0]
+        return fit_cache.forecasts(self._key(entry, scoring)) if fit_cache and wanted else None
 
-    def _recall(self, fit_cache: FitCache | None, entry: Entry, trial: ScoringPass, seed: int) -> bool:
-        forecasts = self._forecasts(fit_cache, entry, trial, seed)
-        found = fit_cache and fit_cache.find_scores(self._key(entry, trial))
+    def _load_cached(self, fit_cache: FitCache | None, entry: Entry, scoring: ScoringPass, seed: int) -> bool:
+        forecasts = self._forecasts(fit_cache, entry, scoring, seed)
+        found = fit_cache and fit_cache.find_scores(self._key(entry, scoring))
         if found and (forecasts is None or forecasts.is_file()):
-            self.runs[entry, trial][seed] = Run(*found, forecasts)
-        return seed in self.runs[entry, trial]
+            self.runs[entry, scoring][seed] = Run(*found, forecasts)
+        return seed in self.runs[entry, scoring]
 
     def _fit(
         self, entries: Sequence[Entry], replay: Replay, seed: int, fit_cache: FitCache | None
@@ -210,21 +212,21 @@ class Runner:
         if found := fit_cache and fit_cache.find_fit():
             base, costs = found
         else:
-            with Meter() as meter:
+            with ResourceMonitor() as monitor:
                 base = Forecaster.fit(spec, training)
-            costs = _costs_of(base.model, meter)
+            costs = _costs_of(base.model, monitor)
             if fit_cache:
                 fit_cache.keep_fit(base, costs)
         shared = Forecaster(spec, cast(Model, _PredictsOnce(base.model)))
         fitted = {}
         for entry in entries:
-            with Meter() as meter:
+            with ResourceMonitor() as monitor:
                 forecaster = shared.adapted(entry.spec, training)
             adapter = {
                 "parameters": int(forecaster.model.parameters),
-                "fit_seconds": costs["fit_seconds"] + meter.seconds,
-                "adapter_seconds": meter.seconds,
-                "peak_memory_mb": max(costs["peak_memory_mb"], meter.peak_mb),
+                "fit_seconds": costs["fit_seconds"] + monitor.seconds,
+                "adapter_seconds": monitor.seconds,
+                "peak_memory_mb": max(costs["peak_memory_mb"], monitor.peak_mb),
             }
             fitted[entry] = forecaster, costs | (adapter if entry.spec.adapter else {})
         return shared.model, fitted
@@ -234,15 +236,18 @@ class Runner:
         base: Model,
         fitted: Mapping[Entry, tuple[Forecaster, Costs]],
         replay: Replay,
-        trial: ScoringPass,
+        scoring: ScoringPass,
         seed: int,
         fit_cache: FitCache | None,
     ) -> None:
-        scope, levels = trial.scope, self.backtest.settings.levels
-        silence = self.backtest.silence(trial.observed)
-        scorers, meters = {entry: Scorer(scope, levels) for entry in fitted}, defaultdict[Entry, Meter](Meter)
-        paths = {entry: self._forecasts(fit_cache, entry, trial, seed) for entry in fitted}
-        shared = Meter()
+        scope, levels = scoring.scope, self.backtest.settings.levels
+        silence = self.backtest.silence(scoring.observed)
+        scorers, monitors = (
+            {entry: Scorer(scope, levels) for entry in fitted},
+            defaultdict[Entry, ResourceMonitor](ResourceMonitor),
+        )
+        paths = {entry: self._forecasts(fit_cache, entry, scoring, seed) for entry in fitted}
+        shared = ResourceMonitor()
         with ExitStack() as stack:
             files = {
                 entry: stack.enter_context(
@@ -257,7 +262,7 @@ class Runner:
                     base.predict(batch)
                 cases = scope.cases(batch)
                 for entry, (forecaster, _) in fitted.items():
-                    with meters[entry]:
+                    with monitors[entry]:
                         forecast = forecaster.forecast(batch, levels)
                     point = _checked(entry, batch, scope.narrow(forecast.point))
                     quantiles = forecast.quantiles
@@ -267,12 +272,12 @@ class Runner:
                         files[entry].add(point, quantiles)
         for entry, (_, costs) in fitted.items():
             costs = costs | {
-                "predict_seconds": shared.seconds + meters[entry].seconds,
-                "peak_memory_mb": max(costs["peak_memory_mb"], shared.peak_mb, meters[entry].peak_mb),
+                "predict_seconds": shared.seconds + monitors[entry].seconds,
+                "peak_memory_mb": max(costs["peak_memory_mb"], shared.peak_mb, monitors[entry].peak_mb),
             }
-            self.runs[entry, trial][seed] = run = Run(scorers[entry].finish(), costs, paths[entry])
+            self.runs[entry, scoring][seed] = run = Run(scorers[entry].finish(), costs, paths[entry])
             if fit_cache:
-                fit_cache.keep_scores(self._key(entry, trial), run.tally, costs)
+                fit_cache.keep_scores(self._key(entry, scoring), run.sums, costs)
 
 
 class _PredictsOnce:
@@ -288,18 +293,18 @@ class _PredictsOnce:
         return getattr(self._model, name)
 
 
-def _costs_of(model: Model, meter: Meter) -> Costs:
+def _costs_of(model: Model, monitor: ResourceMonitor) -> Costs:
     costs = {
         "parameters": int(model.parameters),
-        "fit_seconds": meter.seconds,
-        "peak_memory_mb": meter.peak_mb,
+        "fit_seconds": monitor.seconds,
+        "peak_memory_mb": monitor.peak_mb,
     }
     if np.isfinite(model.seconds_per_batch):
         costs["train_seconds_per_batch"] = model.seconds_per_batch
     if (record := getattr(model, "record", None)) and record.epochs > 0:
         # The record includes the epochs from before an interruption.
         costs |= {
-            "fit_seconds": max(meter.seconds, record.seconds),
+            "fit_seconds": max(monitor.seconds, record.seconds),
             "epoch_seconds": record.seconds / record.epochs,
         }
     return costs | {"summary": model.summary()}

@@ -36,8 +36,8 @@ class Variant:
 
 
 @dataclass(frozen=True)
-class Design:
-    """A base model, and the values that the user asked for, if any."""
+class Sweep:
+    """One base model to vary, over the values that the user asked for or else the study's own."""
 
     settings: Settings
     spec: Spec
@@ -65,83 +65,83 @@ class Design:
         return list(dict.fromkeys(words))
 
 
-def _ablation(design: Design) -> Iterator[Variant]:
-    yield design.variant("whole")
-    options = design.spec.options
+def _ablation(sweep: Sweep) -> Iterator[Variant]:
+    yield sweep.variant("whole")
+    options = sweep.spec.options
     present = {part.name for part in fields(options) if getattr(options, part.name) is True}
-    if not design.settings.task.has_nwp:
+    if not sweep.settings.task.has_nwp:
         present.discard("nwp")
-    for part in design.words(ABLATIONS):
+    for part in sweep.words(ABLATIONS):
         if part in present:
-            yield design.variant(ABLATIONS[part], model=f":{part}=false")
-        elif design.values is not None:
+            yield sweep.variant(ABLATIONS[part], model=f":{part}=false")
+        elif sweep.values is not None:
             raise StationcastError(
-                f"{design.spec.text} has no {part} to remove here. Take it out of --values."
+                f"{sweep.spec.text} has no {part} to remove here. Take it out of --values."
             )
 
 
-def _cells(design: Design) -> Iterator[Variant]:
-    stored = design.settings.task.cells
-    for cells in design.numbers(range(1, max(stored, 2) + 1)):
+def _cells(sweep: Sweep) -> Iterator[Variant]:
+    stored = sweep.settings.task.cells
+    for cells in sweep.numbers(range(1, max(stored, 2) + 1)):
         if cells > stored:
             raise StationcastError(
                 f"The study needs {cells} NWP cells at each station, and the dataset has {stored}. "
                 "Prepare it from gridded NWP, or give smaller --values."
             )
-        yield design.variant(f"{cells} cell{'s' * (cells > 1)}", model=f":cells={cells}", value=cells)
+        yield sweep.variant(f"{cells} cell{'s' * (cells > 1)}", model=f":cells={cells}", value=cells)
 
 
-def _width(design: Design) -> Iterator[Variant]:
-    for width in design.numbers((16, 32, 64, 128, 256)):
-        yield design.variant(f"width {width}", model=f":width={width}", value=width)
+def _width(sweep: Sweep) -> Iterator[Variant]:
+    for width in sweep.numbers((16, 32, 64, 128, 256)):
+        yield sweep.variant(f"width {width}", model=f":width={width}", value=width)
 
 
-def _history(design: Design) -> Iterator[Variant]:
-    for hours in design.numbers((24, 48, 72, 96)):
+def _history(sweep: Sweep) -> Iterator[Variant]:
+    for hours in sweep.numbers((24, 48, 72, 96)):
         if not 1 <= hours <= LONGEST_WINDOW:
             raise StationcastError(
                 f"--values has a history of {hours}; it must be from 1 to {LONGEST_WINDOW} h."
             )
-        yield Variant(Entry(design.spec, hours), design.spec.text, f"{hours} h", hours)
+        yield Variant(Entry(sweep.spec, hours), sweep.spec.text, f"{hours} h", hours)
 
 
-def _neighbours(design: Design) -> Iterator[Variant]:
-    if not model_class(design.spec.name).paradigm.startswith("SS"):
+def _neighbours(sweep: Sweep) -> Iterator[Variant]:
+    if not model_class(sweep.spec.name).paradigm.startswith("SS"):
         raise StationcastError(
-            f"{design.spec.name} already couples stations, so its adapter has no neighbours. Give --models a "
+            f"{sweep.spec.name} already couples stations, so its adapter has no neighbours. Give --models a "
             "single-station model, such as dlinear."
         )
-    most = design.settings.stations - 1
-    counts = design.numbers([count for count in (2, 4, 8, 12, 16) if count < most] + [min(max(most, 1), 16)])
+    most = sweep.settings.stations - 1
+    counts = sweep.numbers([count for count in (2, 4, 8, 12, 16) if count < most] + [min(max(most, 1), 16)])
     if counts[-1] > most:
         raise StationcastError(
             f"The study needs {counts[-1]} neighbours, and each station has only {most}. "
             "Give smaller --values, or use more stations."
         )
     for count in counts:
-        yield design.variant(
+        yield sweep.variant(
             f"{count} neighbour{'s' * (count > 1)}", adapter=f":neighbours={count}", value=count
         )
 
 
-def _adapter(design: Design) -> Iterator[Variant]:
-    yield Variant(Entry(design.spec.base), design.spec.text, "none")
-    for word in design.words(ADAPTERS):
+def _adapter(sweep: Sweep) -> Iterator[Variant]:
+    yield Variant(Entry(sweep.spec.base), sweep.spec.text, "none")
+    for word in sweep.words(ADAPTERS):
         name, option = ADAPTERS[word]
-        if word == "interaction" and model_class(design.spec.name).paradigm == "MSMV":
-            log.info("%s lacks no interaction, so it has no interaction-only adapter.", design.spec.name)
+        if word == "interaction" and model_class(sweep.spec.name).paradigm == "MSMV":
+            log.info("%s lacks no interaction, so it has no interaction-only adapter.", sweep.spec.name)
         else:
-            yield design.variant(name, adapter=option)
+            yield sweep.variant(name, adapter=option)
 
 
 @dataclass(frozen=True)
-class Kind:
+class Study:
     name: str
-    vary: Callable[[Design], Iterator[Variant]]
+    vary: Callable[[Sweep], Iterator[Variant]]
     default_model: str = "tf-stnet"
 
     def variants(self, settings: Settings, models: Several | None, values: Several | None) -> list[Variant]:
-        """For each base model in turn; the first of a base is what its others are measured against."""
+        """For each base model in turn; a base's first variant is the control for its others."""
         found: dict[str, Variant] = {}
         for text in items(models or ()) or [self.default_model]:
             spec = settings.spec(text)
@@ -150,7 +150,7 @@ class Kind:
                     "auto learns from the validation period, which therefore cannot judge its variants. "
                     "Study one of its members, such as ridge or tf-stnet."
                 )
-            variants = list(self.vary(Design(settings, spec, values)))
+            variants = list(self.vary(Sweep(settings, spec, values)))
             if len(variants) < 2:
                 raise StationcastError(
                     f"The {self.name} study of {text} has only one variant, and so nothing to compare. Give "
@@ -164,20 +164,20 @@ class Kind:
         return list(found.values())
 
 
-KINDS = (
-    Kind("ablation", _ablation),
-    Kind("cells", _cells),
-    Kind("width", _width),
-    Kind("history", _history),
-    Kind("neighbours", _neighbours, "dlinear"),
-    Kind("adapter", _adapter, "dlinear"),
+STUDIES = (
+    Study("ablation", _ablation),
+    Study("cells", _cells),
+    Study("width", _width),
+    Study("history", _history),
+    Study("neighbours", _neighbours, "dlinear"),
+    Study("adapter", _adapter, "dlinear"),
 )
 
 
-def find_kind(name: str) -> Kind:
-    for kind in KINDS:
-        if kind.name == name.strip().lower().replace("neighbors", "neighbours"):
-            return kind
+def find_study(name: str) -> Study:
+    for study in STUDIES:
+        if study.name == name.strip().lower().replace("neighbors", "neighbours"):
+            return study
     raise StationcastError(
-        f"There is no study called '{name}'. Choose from {', '.join(k.name for k in KINDS)}."
+        f"There is no study called '{name}'. Choose from {', '.join(study.name for study in STUDIES)}."
     )

@@ -1,8 +1,9 @@
 """The commands that score forecasts: `compare`, `study` and `verify`."""
 
 import re
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -24,65 +25,75 @@ if TYPE_CHECKING:
     from stationcast.verification.results import Results
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the tables and the report.")]
-Protocol = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Take the defaults from a paper: tf-stnet or m2weather.")
-]
-TestFrom = Annotated[
-    str | None, typer.Option(metavar="TIME", help="Where the test begins, in UTC.  [default: the last 15 %]")
-]
-IssueEvery = Annotated[
-    int, typer.Option(metavar="H", help="Hours between scored forecasts; 6 means 00, 06, 12 and 18 UTC.")
-]
-Seeds = Annotated[
-    list[str] | None, typer.Option(metavar="S,S", help="Fit once with each seed.  [default: 0]")
-]
-KeepForecasts = Annotated[
-    bool, typer.Option("--keep-forecasts", help="Write the first seed's test forecasts to DIR/forecasts.")
-]
-HoldOutStations = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="N|SHARE|ID,ID",
-        help="Keep these stations out of training and score only them, with their observations and without.",
-    ),
-]
-WithholdHours = Annotated[
-    int | None,
-    typer.Option(metavar="H", help="Hide the latest 1 to 24 hours of observations from each forecast."),
-]
 
 
+def _backtest_options(
+    protocol: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Take the defaults from a paper: tf-stnet or m2weather."),
+    ] = None,
+    validation_from: ValidationFrom = None,
+    test_from: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Where the test begins, in UTC.  [default: the last 15 %]"),
+    ] = None,
+    history: History = None,
+    horizon: Horizon = None,
+    issue_every: Annotated[
+        int, typer.Option(metavar="H", help="Hours between scored forecasts; 6 means 00, 06, 12 and 18 UTC.")
+    ] = 1,
+    seeds: Annotated[
+        list[str] | None, typer.Option(metavar="S,S", help="Fit once with each seed.  [default: 0]")
+    ] = None,
+    quantiles: Quantiles = None,
+    time_budget: TimeBudget = None,
+    keep_forecasts: Annotated[
+        bool, typer.Option("--keep-forecasts", help="Write the first seed's test forecasts to DIR/forecasts.")
+    ] = False,
+    hold_out_stations: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="N|SHARE|ID,ID",
+            help="Keep these stations out of training and score only them, with their observations and "
+            "without.",
+        ),
+    ] = None,
+    withhold_hours: Annotated[
+        int | None,
+        typer.Option(metavar="H", help="Hide the latest 1 to 24 hours of observations from each forecast."),
+    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Declares the options that `compare` and `study` share."""
+
+
+def _with_backtest_options(command: Any) -> Any:
+    """Show Typer those options in place of the command's `**options`."""
+    *own, _ = signature(command).parameters.values()
+    command.__signature__ = Signature([*own, *signature(_backtest_options).parameters.values()])
+    command.__annotations__ |= _backtest_options.__annotations__
+    return command
+
+
+@_with_backtest_options
 def compare(
-    context: typer.Context,
     dataset: DatasetPath,
     out: Out,
     models: Annotated[
         list[str] | None,
         typer.Option(metavar="SPEC,SPEC", help="May repeat.  [default: the baselines, ridge and auto]"),
     ] = None,
-    protocol: Protocol = None,
-    validation_from: ValidationFrom = None,
-    test_from: TestFrom = None,
-    history: History = None,
-    horizon: Horizon = None,
-    issue_every: IssueEvery = 1,
-    seeds: Seeds = None,
-    quantiles: Quantiles = None,
-    time_budget: TimeBudget = None,
-    keep_forecasts: KeepForecasts = False,
-    hold_out_stations: HoldOutStations = None,
-    withhold_hours: WithholdHours = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
+    **options: Any,
 ) -> None:
     """Backtest models on a dataset, and say which is best and by how much."""
     from stationcast.workflows.compare import compare
 
-    show(compare(**_arguments(context)), out)
+    show(compare(dataset, out=out, **_joined(models=models, **options)), out)
 
 
+@_with_backtest_options
 def study(
-    context: typer.Context,
     kind: Annotated[
         str, typer.Argument(metavar="KIND", help="ablation, cells, width, history, neighbours or adapter.")
     ],
@@ -97,25 +108,12 @@ def study(
     values: Annotated[
         list[str] | None, typer.Option(metavar="V,V", help="The values to try, in place of the study's own.")
     ] = None,
-    protocol: Protocol = None,
-    validation_from: ValidationFrom = None,
-    test_from: TestFrom = None,
-    history: History = None,
-    horizon: Horizon = None,
-    issue_every: IssueEvery = 1,
-    seeds: Seeds = None,
-    quantiles: Quantiles = None,
-    time_budget: TimeBudget = None,
-    keep_forecasts: KeepForecasts = False,
-    hold_out_stations: HoldOutStations = None,
-    withhold_hours: WithholdHours = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
+    **options: Any,
 ) -> None:
     """Backtest variants of a model, and choose among them on validation."""
     from stationcast.workflows.study import study
 
-    show(study(**_arguments(context)), out)
+    show(study(kind, dataset, out=out, **_joined(models=models, values=values, **options)), out)
 
 
 def verify(
@@ -171,17 +169,17 @@ def verify(
     show(results, out)
 
 
-def _arguments(context: typer.Context) -> dict:
-    """The command's parameters, with the repeats of an option joined as one list with commas."""
+def _joined(**options: Any) -> dict[str, Any]:
+    """The options, with the repeats of each joined as one list with commas."""
     return {
         name: (",".join(value) if value else None) if isinstance(value, list | tuple) else value
-        for name, value in context.params.items()
+        for name, value in options.items()
     }
 
 
 def show(results: "Results", out: Path | None) -> None:
     """Print the ranking or the study's table, the verdict, and where the rest is."""
-    from stationcast.variables import UNITS
+    from stationcast.variables import VARIABLES
 
     headline = results.verdict.headline
     if len(results.study):
@@ -191,7 +189,9 @@ def show(results: "Results", out: Path | None) -> None:
     else:
         table = results.ranking
         columns = {"mean": headline, "sd": "sd", "low": "95 % from", "high": "to"}
-        columns |= {f"mae_{name}": f"MAE {UNITS[name]}" for name in results.provenance.variables}
+        units = {name: VARIABLES[name].unit for name in results.provenance.variables}
+        for name, unit in units.items():
+            columns[f"mae_{name}"] = f"MAE {unit if [*units.values()].count(unit) == 1 else name}"
     print(_layout(table.set_index("model")[list(columns)].rename(columns=columns)), end="\n\n")
     print(results.verdict.sentence, *results.provenance.notes, sep="\n")
     if out is not None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 import xarray as xr
 
+from stationcast.report.data_statistics import WHOLE, DataStatistics
 from stationcast.report.parts import Card, Page
 from stationcast.report.sections import (
     breakdowns,
@@ -20,10 +21,9 @@ from stationcast.report.sections import (
     study,
 )
 from stationcast.report.styles import ModelStyles
-from stationcast.report.survey import WHOLE, Survey
 from stationcast.report.tables import Table, share
 from stationcast.report.wording import SIMULATED, day, plural, words
-from stationcast.variables import TARGETS, UNITS
+from stationcast.variables import TARGETS, VARIABLES
 from stationcast.verification.results import CONFIDENCE, Provenance, Results
 
 REPORT, DATA_REPORT = "report", "data report"
@@ -32,18 +32,18 @@ REPORT, DATA_REPORT = "report", "data report"
 def results_report(results: Results, dataset: xr.Dataset) -> tuple[Page, dict[str, pd.DataFrame]]:
     """The page, and by name the tables on it or behind its charts that `results` does not have."""
     provenance, styles = results.provenance, ModelStyles.of(results)
-    survey = Survey.of(dataset, provenance.periods)
+    statistics = DataStatistics.of(dataset, provenance.periods)
     sections = [
         study.section(styles),
         ranking.section(styles),
         breakdowns.section(styles),
-        stations.section(styles, survey.stations.set_index("station")["name"]),
+        stations.section(styles, statistics.stations.set_index("station")["name"]),
         events.section(styles),
         intervals.section(styles),
         examples.section(styles),
         coupling.section(styles),
         cost.section(styles),
-        data.section(survey, provenance.periods),
+        data.section(statistics, provenance.periods),
         reproduction.section(provenance),
     ]
     warnings, notes = _remarks(provenance)
@@ -60,18 +60,18 @@ def results_report(results: Results, dataset: xr.Dataset) -> tuple[Page, dict[st
     shown = {
         part.name: part.frame for section in sections for part in section.blocks if isinstance(part, Table)
     }
-    tables, own = shown | survey.tables(), results.tables()
+    tables, own = shown | statistics.tables(), results.tables()
     return page, {name: table for name, table in tables.items() if name not in own}
 
 
 def data_report(dataset: xr.Dataset) -> Page:
-    survey, times = Survey.of(dataset), dataset.indexes["time"]
-    coverage = 1 - survey.missing[survey.missing["split"] == WHOLE].set_index("variable")["missing"]
-    rejected = survey.rejected.set_index("variable")["rejected"]
+    statistics, times = DataStatistics.of(dataset), dataset.indexes["time"]
+    coverage = 1 - statistics.missing[statistics.missing["split"] == WHOLE].set_index("variable")["missing"]
+    rejected = statistics.rejected.set_index("variable")["rejected"]
     return Page(
         DATA_REPORT,
         "What is in the data?",
-        [data.section(survey, {})],
+        [data.section(statistics, {})],
         facts=[plural(dataset.sizes["station"], "station"), f"{day(times[0])} to {day(times[-1])}"],
         warnings={SIMULATED: "These stations do not exist."} if dataset.attrs.get("simulated") else {},
         cards=[
@@ -139,6 +139,6 @@ def _gain_cards(styles: ModelStyles) -> Iterator[Card]:
         yield Card(
             words(name),
             f"{change} error",
-            [f"MAE {after:.2f} {UNITS[name].replace('%', 'points')}, against {before:.2f}", noise],
+            [f"MAE {after:.2f} {VARIABLES[name].error_unit}, against {before:.2f}", noise],
             ("better" if better else "worse") if certain else "",
         )

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from stationcast.variables import UNITS
+from stationcast.variables import VARIABLES
 from stationcast.verification.results import ALL
 
 SCORES = {
@@ -25,11 +25,11 @@ def words(name: str) -> str:
 
 
 def with_unit(variable: str) -> str:
-    return words(variable) if variable == ALL else f"{words(variable)} ({UNITS[variable]})"
+    return words(variable) if variable == ALL else f"{words(variable)} ({VARIABLES[variable].unit})"
 
 
 def score_title(score: str, variable: str) -> str:
-    return f"{SCORES[score]} ({UNITS[variable]})" if score in IN_UNITS else SCORES[score]
+    return f"{SCORES[score]} ({VARIABLES[variable].unit})" if score in IN_UNITS else SCORES[score]
 
 
 def plural(number: int, noun: str) -> str:

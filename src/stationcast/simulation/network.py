@@ -21,9 +21,8 @@ from stationcast.simulation.atmosphere import (
     Places,
     surface_weather,
 )
-from stationcast.variables import TARGETS
 
-REPORTED = (*TARGETS, "wind_direction")
+REPORTED = ("air_temperature", "station_pressure", "relative_humidity", "wind_speed", "wind_direction")
 ROWS_AT_ONCE = 200_000
 
 _SPACING_KM = 45

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
+from stationcast._util.masked import ratio
 from stationcast.verification.cases import EVENTS
 from stationcast.verification.comparison import Comparison, Scores
 from stationcast.verification.results import ALL
-from stationcast.verification.sums import TERMS, ScoreSums, divide
+from stationcast.verification.sums import TERMS, ScoreSums
 
 
 def joined(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
@@ -20,7 +21,7 @@ def score_table(comparison: Comparison) -> pd.DataFrame:
     any_unobserved = not all(method.observed for method in comparison.methods)
     return joined(
         _rows(
-            comparison, method.label, pd.DataFrame({"seed": list(method.tallies)}), comparison.by_seed[method]
+            comparison, method.label, pd.DataFrame({"seed": list(method.sums)}), comparison.by_seed[method]
         ).assign(**{"observations": "used" if method.observed else "none"} if any_unobserved else {})
         for method in comparison.methods
     )
@@ -32,11 +33,11 @@ def breakdowns(comparison: Comparison) -> dict[str, pd.DataFrame]:
     stations = scope.sites.to_frame().drop(columns="model_elevation")
     events = pd.DataFrame({"event": EVENTS, "threshold": scope.statistics.thresholds.round(4)})
     groups: dict[str, tuple[pd.DataFrame, Callable[[ScoreSums], np.ndarray]]] = {
-        "by_lead": (pd.DataFrame({"lead_hours": scope.leads}), lambda tally: tally.lead),
-        "by_hour": (pd.DataFrame({"hour": range(24)}), lambda tally: tally.hour),
+        "by_lead": (pd.DataFrame({"lead_hours": scope.leads}), lambda sums: sums.lead),
+        "by_hour": (pd.DataFrame({"hour": range(24)}), lambda sums: sums.hour),
         "by_month": (pd.DataFrame({"month": months.astype(str)}), lambda t: np.add.reduceat(t.day, starts)),
-        "by_station": (stations, lambda tally: tally.station),
-        "events": (events, lambda tally: tally.event),
+        "by_station": (stations, lambda sums: sums.station),
+        "events": (events, lambda sums: sums.event),
     }
     tables = {name: _breakdown(comparison, *group) for name, group in groups.items()}
     return tables | {"events": tables["events"].dropna(subset="threshold", ignore_index=True)}
@@ -65,14 +66,15 @@ def _rows(comparison: Comparison, model: str, keys: pd.DataFrame, scores: Scores
 
 
 def reliability_table(comparison: Comparison) -> pd.DataFrame:
+    """For each quantile, the share of observations at or below it."""
     rows = []
     for method in comparison.methods:
-        tallies = method.tallies.values()
-        groups = {ALL: [tally.total for tally in tallies], EVENTS[0]: [tally.event[0] for tally in tallies]}
+        seeds = method.sums.values()
+        groups = {ALL: [sums.total for sums in seeds], EVENTS[0]: [sums.event[0] for sums in seeds]}
         for cases, by_seed in groups.items():
-            for variable, sums in zip(comparison.scope.variables, np.mean(by_seed, axis=0), strict=True):
-                count = sums[TERMS.index("quantile_count")]
-                shares = zip(method.first.levels, divide(sums[len(TERMS) :], count), strict=False)
+            for variable, terms in zip(comparison.scope.variables, np.mean(by_seed, axis=0), strict=True):
+                count = terms[TERMS.index("quantile_count")]
+                shares = zip(method.first.levels, ratio(terms[len(TERMS) :], count), strict=False)
                 rows += [(method.label, cases, variable, level, int(count), share) for level, share in shares]
     table = pd.DataFrame(rows, columns=["model", "cases", "variable", "level", "count", "observed_share"])
     return table[table["count"] > 0].reset_index(drop=True)

@@ -10,7 +10,7 @@ from stationcast.replay.replay import Batch, Replay
 
 EVENTS = ("high_wind", "rapid_change")
 EVENT_QUANTILE = 0.9
-WIND = "wind_speed"
+WIND = "wind_speed"  # which defines the events
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,12 +19,14 @@ class Cases:
 
     issue: np.ndarray
     truth: np.ndarray  # [B, H, N, V]; NaN where nothing is scored
-    raw: np.ndarray | None  # the nearest cell
+    raw: np.ndarray | None  # [B, H, N, V]: the NWP at the nearest cell
     events: np.ndarray  # [B, H, event, N]
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingStatistics:
+    """Of the training period's observations: what standardises the scores, and defines the events."""
+
     mean: np.ndarray  # [V], pooled over the stations
     deviation: np.ndarray
     thresholds: np.ndarray  # of the events, in m/s; NaN if wind was not measured
@@ -93,9 +95,9 @@ class Scope:
         events = np.zeros((*truth.shape[:2], len(EVENTS), truth.shape[2]), dtype=bool)
         if WIND in self.variables:
             wind = measured[..., self.variables.index(WIND)]
-            for position, sign in enumerate((wind[:, 1:], np.abs(np.diff(wind, axis=1)))):
+            for position, size in enumerate((wind[:, 1:], np.abs(np.diff(wind, axis=1)))):
                 # Reports come in steps, and rounding must not lift one at the threshold above it.
-                events[:, :, position] = self.narrow(sign) > self.statistics.thresholds[position] + 1e-4
+                events[:, :, position] = self.narrow(size) > self.statistics.thresholds[position] + 1e-4
         if self.guided.any():
             raw = self.narrow(batch.raw)
             truth = np.where(np.isnan(raw) & self.guided, np.nan, truth)

@@ -6,17 +6,20 @@ from functools import cached_property
 
 import numpy as np
 
+from stationcast._util.masked import ratio
 from stationcast.verification.cases import Scope
 from stationcast.verification.significance import Bootstrap
-from stationcast.verification.sums import POINT_SCORES, QUANTILE_SCORES, ScoreSums, divide, scores_from
+from stationcast.verification.sums import POINT_SCORES, QUANTILE_SCORES, ScoreSums, scores_from
 
 Scores = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
 class Method:
+    """One model spec's results."""
+
     label: str
-    tallies: dict[int, ScoreSums]  # by seed
+    sums: dict[int, ScoreSums]  # by seed
     paradigm: str = ""
     is_network: bool = False
     base: str | None = None  # the label of the same method without its adapter
@@ -24,7 +27,7 @@ class Method:
 
     @property
     def first(self) -> ScoreSums:
-        return next(iter(self.tallies.values()))
+        return next(iter(self.sums.values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +54,12 @@ class Comparison:
         return next(method for method in self.methods if method.label == label)
 
     def scores(self, method: Method, group: Callable[[ScoreSums], np.ndarray]) -> Scores:
-        """Each score `[seed, ..., V + 1]`, for the sums that `group` takes from a tally."""
-        sums = np.stack([group(tally) for tally in method.tallies.values()])
-        scores = scores_from(sums, group(self.reference.first), self.scope)
+        """Each score `[seed, ..., V + 1]`, from the part of each seed's sums that `group` picks.
+
+        `loss` is added: each variable's MAE, then the headline of all together.
+        """
+        by_seed = np.stack([group(sums) for sums in method.sums.values()])
+        scores = scores_from(by_seed, group(self.reference.first), self.scope)
         scores["loss"] = np.concatenate([scores["mae"][..., :-1], scores[self.headline][..., -1:]], axis=-1)
         return scores
 
@@ -62,7 +68,7 @@ class Comparison:
 
     @cached_property
     def by_seed(self) -> dict[Method, Scores]:
-        return {method: self.scores(method, lambda tally: tally.total) for method in self.with_reference}
+        return {method: self.scores(method, lambda sums: sums.total) for method in self.with_reference}
 
     @cached_property
     def bootstrap(self) -> Bootstrap:
@@ -72,19 +78,19 @@ class Comparison:
     def resampled(self) -> dict[Method, Scores]:
         """Means over the seeds, `[1 + R, V + 1]`: in the period itself, then in each resample."""
         return {
-            method: self.mean_scores(method, lambda tally: self.bootstrap.resample(tally.day))
+            method: self.mean_scores(method, lambda sums: self.bootstrap.resample(sums.day))
             for method in self.with_reference
         }
 
-    def standing(self, method: Method) -> float:
+    def headline_score(self, method: Method) -> float:
         """What ranks a method: its headline, or infinity if it has none."""
         return float(np.nan_to_num(self.by_seed[method]["loss"][:, -1].mean(), nan=np.inf))
 
     def gain(self, loss: np.ndarray, reference_loss: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Absolute and in percent. There is no gain over raw NWP in a variable that it lacks."""
+        """`reference_loss − loss`, and that in percent of the first. NaN for a variable the NWP lacks."""
         comparable = np.append(self.scope.guided | ~self.scope.guided.any(), True)
         gain = np.where(comparable, reference_loss - loss, np.nan)
-        return gain, 100 * divide(gain, reference_loss)
+        return gain, 100 * ratio(gain, reference_loss)
 
 
 def spread_over_seeds(values: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from stationcast.errors import StationcastError
-from stationcast.variables import UNITS
+from stationcast.variables import VARIABLES
 from stationcast.verification import rankings
 from stationcast.verification.breakdowns import breakdowns, reliability_table, score_table
 from stationcast.verification.comparison import Comparison, Method
@@ -27,9 +27,9 @@ def conclude(
             "Nothing can be scored: no forecast hour has both a measured value and, if there is NWP, a "
             "value of the NWP. Choose another period, or other stations."
         )
-    challenger = chosen or min(comparison.others or comparison.methods, key=comparison.standing)
+    challenger = chosen or min(comparison.others or comparison.methods, key=comparison.headline_score)
     gains = rankings.gain_table(comparison)
-    control = control or chosen or min(comparison.methods, key=comparison.standing)
+    control = control or chosen or min(comparison.methods, key=comparison.headline_score)
     return Results(
         provenance=provenance,
         verdict=_verdict(comparison, challenger, gains, chosen is not None),
@@ -49,7 +49,7 @@ def conclude(
 def _verdict(comparison: Comparison, challenger: Method, table: pd.DataFrame, was_chosen: bool) -> Verdict:
     reference, bootstrap = comparison.reference, comparison.bootstrap
     name = REFERENCE_NAMES[reference.label]
-    best = challenger if was_chosen else min(reference, challenger, key=comparison.standing)
+    best = challenger if was_chosen else min(reference, challenger, key=comparison.headline_score)
     percent, gains, certain = 0.0, {}, None
     if challenger is reference:
         sentence = f"Only {name} was scored, so there is nothing to compare it with."
@@ -94,7 +94,7 @@ def _noise(certain: bool | None, days: int) -> str:
 
 def _in_units(gains: dict[str, float]) -> str:
     parts = [
-        f"{abs(gain):.2f} {UNITS[name].replace('%', 'points')} {'closer' if gain >= 0 else 'further off'} "
+        f"{abs(gain):.2f} {VARIABLES[name].error_unit} {'closer' if gain >= 0 else 'further off'} "
         f"in {name.replace('_', ' ')}"
         for name, gain in gains.items()
     ]

@@ -14,7 +14,7 @@ RULE = (
     f"the worst the highest, and the typical one the median of a random sample of up to {SAMPLE}."
 )
 # A candidate is one row: these four numbers, then each of the series.
-_ERROR, _LOT, _ISSUE, _STATION, _FIRST_VALUE = range(5)
+_ERROR, _RANDOM_KEY, _ISSUE, _STATION, _FIRST_VALUE = range(5)
 
 
 class ExamplePicker:
@@ -34,7 +34,9 @@ class ExamplePicker:
                 self._most_leads[variable], pool = most, pool[:0]
             row, station = np.nonzero(counts[..., variable] == self._most_leads[variable])
             issue = cases.issue[row]
-            keys = np.stack([totals[row, station, variable], _lots(issue, station), issue, station], axis=-1)
+            keys = np.stack(
+                [totals[row, station, variable], _random_keys(issue, station), issue, station], axis=-1
+            )
             kept = _worth_keeping(np.concatenate([pool[:, :_FIRST_VALUE], keys]))
             new = kept[kept >= len(pool)] - len(pool)
             rows = np.hstack([keys[new], *(values[row[new], :, station[new], variable] for values in series)])
@@ -45,13 +47,13 @@ class ExamplePicker:
         chosen = np.full((len(self._pools), len(KINDS), self._width), np.nan)
         for variable, pool in enumerate(self._pools):
             if len(pool):
-                sample = np.argsort(pool[:, _LOT])[:SAMPLE]
+                sample = np.argsort(pool[:, _RANDOM_KEY])[:SAMPLE]
                 typical = sample[np.argsort(pool[sample, _ERROR])[len(sample) // 2]]
                 chosen[variable] = pool[[typical, pool[:, _ERROR].argmin(), pool[:, _ERROR].argmax()]]
         return chosen
 
 
-def _lots(issue: np.ndarray, station: np.ndarray) -> np.ndarray:
+def _random_keys(issue: np.ndarray, station: np.ndarray) -> np.ndarray:
     """Random numbers that depend on the forecast alone, and not on the batch that it came in."""
     return pd.util.hash_array(issue * 2**24 + station).astype(float)
 
@@ -59,7 +61,7 @@ def _lots(issue: np.ndarray, station: np.ndarray) -> np.ndarray:
 def _worth_keeping(keys: np.ndarray) -> np.ndarray:
     if len(keys) <= SAMPLE:
         return np.arange(len(keys))
-    sample = np.argpartition(keys[:, _LOT], SAMPLE)[:SAMPLE]
+    sample = np.argpartition(keys[:, _RANDOM_KEY], SAMPLE)[:SAMPLE]
     return np.union1d(sample, [keys[:, _ERROR].argmin(), keys[:, _ERROR].argmax()])
 
 

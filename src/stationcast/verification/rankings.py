@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from stationcast._util.masked import ratio
 from stationcast.verification.breakdowns import joined
 from stationcast.verification.comparison import Comparison, Method, spread_over_seeds
 from stationcast.verification.results import ALL
 from stationcast.verification.significance import holm, paired_t
-from stationcast.verification.sums import UNITLESS, divide
+from stationcast.verification.sums import UNITLESS
 
 _RANGES = {"bias": (-np.inf, np.inf), "pcc": (-1, 1), "coverage": (0, 1)}  # the others are not negative
 
@@ -34,14 +35,14 @@ def interval_table(comparison: Comparison) -> pd.DataFrame:
 
 
 def ranking_table(comparison: Comparison) -> pd.DataFrame:
-    ranked = sorted(comparison.methods, key=comparison.standing)
+    ranked = sorted(comparison.methods, key=comparison.headline_score)
     losses = {method: scores["loss"] for method, scores in comparison.resampled.items()}
     rows = []
     for rank, method in enumerate(ranked, start=1):
         behind = (losses[method] - losses[ranked[0]])[:, -1]
         low, high = comparison.bootstrap.interval(behind)
         rows.append(
-            {"rank": rank, "model": method.label, "paradigm": method.paradigm, "seeds": len(method.tallies)}
+            {"rank": rank, "model": method.label, "paradigm": method.paradigm, "seeds": len(method.sums)}
             | {"score": comparison.headline}
             | {name: values[-1] for name, values in estimate(comparison, method, "loss").items()}
             | {"gain_percent": comparison.gain(losses[method][0], losses[comparison.reference][0])[1][-1]}
@@ -68,7 +69,7 @@ def gain_table(comparison: Comparison) -> pd.DataFrame:
 
 
 def paired_test_table(comparison: Comparison, against: Method) -> pd.DataFrame:
-    if len(against.tallies) < 2:
+    if len(against.sums) < 2:
         return pd.DataFrame()
     parts = []
     for method in comparison.methods:
@@ -86,7 +87,7 @@ def paired_test_table(comparison: Comparison, against: Method) -> pd.DataFrame:
 
 
 def _with_holm(tests: pd.DataFrame) -> pd.DataFrame:
-    """The models tested on one variable are a family."""
+    """Add `p_holm`, corrected for the number of models tested on each variable."""
     return tests.assign(p_holm=tests.groupby("variable")["p_value"].transform(holm)) if len(tests) else tests
 
 
@@ -119,7 +120,7 @@ def adapter_table(comparison: Comparison) -> pd.DataFrame:
                 | {"without": before["loss"][0, -1], "with": after["loss"][0, -1]}
                 | {"gain": gain[0], "low": float(low), "high": float(high)}
                 | {
-                    column: 100 * (1 - divide(after[score], before[score])[0, -1])
+                    column: 100 * (1 - ratio(after[score], before[score])[0, -1])
                     for column, score in (("gain_percent", "loss"), ("mse_gain_percent", "standardised_mse"))
                 }
             )

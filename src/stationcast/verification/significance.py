@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from scipy import special
 
+from stationcast._util import masked
 from stationcast.verification.results import CONFIDENCE
-from stationcast.verification.sums import divide
 
 RESAMPLES = 1000
 FEWEST_DAYS = 6
@@ -20,7 +20,8 @@ class Bootstrap:
     """A circular block bootstrap over the days that were scored. Every model meets the same resamples.
 
     A test period holds few independent blocks, and percentiles of the resamples would be too narrow. So an
-    interval is the estimate ± Student's t × the resamples' standard deviation, corrected for its bias.
+    interval is the estimate ± t × s × √(n ÷ (n − b)), for n days in blocks of b. Here s is the resamples'
+    standard deviation, the root corrects its bias, and Student's t has 1.5 (n ÷ b − 1) degrees of freedom.
     """
 
     weights: np.ndarray  # [1 + R, day]: how often each day is drawn; the first row is the period itself
@@ -70,8 +71,8 @@ class Bootstrap:
             return np.full(estimates.shape[1:], np.nan)
         # A resample can miss every day on which a variable was measured.
         known = (~np.isnan(estimates[1:])).sum(axis=0)
-        centred = estimates[1:] - divide(np.nansum(estimates[1:], axis=0), known)
-        variance = divide(np.nansum(centred**2, axis=0), known - 1)
+        centred = estimates[1:] - masked.mean(estimates[1:], 0)
+        variance = masked.ratio(np.nansum(centred**2, axis=0), known - 1)
         return np.sqrt(variance * self.days / (self.days - self.block))
 
 
@@ -83,7 +84,10 @@ def paired_t(differences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
-    """Holm's step-down adjustment. A NaN is no test, and does not count towards the family."""
+    """Holm's step-down adjustment: the i-th smallest of m is multiplied by m − i + 1, keeping their order.
+
+    A NaN is no test, and does not count towards m.
+    """
     p_values = np.asarray(p_values, dtype=float)
     tests = int((~np.isnan(p_values)).sum())
     order = np.argsort(p_values)[:tests]

@@ -1,10 +1,26 @@
-"""Scores from running sums: nothing is divided until the end, so batch sizes cannot change a score."""
+"""Scores from running sums: nothing is divided until the end, so batch sizes cannot change a score.
+
+With e = forecast − observation, means over all cases, and σ the variable's standard deviation in training:
+
+    mae = mean |e|          rmse = √ mean e²          bias = mean e          pcc = Pearson's correlation
+    nmae = mae ÷ raw NWP's mae (as in the TF-STNet paper)
+    standardised_mse = mean e² ÷ σ²,  standardised_mae = mae ÷ σ (as in M2Weather)
+
+With u = observation − the quantile of level τ, the pinball (or quantile) loss is ρ(τ) = u (τ − [u < 0]):
+
+    pinball = mean ρ over the levels too          crps = mean 2 ∫ ρ(τ) dτ,  standardised_crps = crps ÷ σ
+    coverage = the share of observations from the lowest quantile to the highest; width = their mean distance
+
+The tests hold these to the `scores` package, and the CRPS to its closed form for a normal distribution.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from stationcast._util import masked
+from stationcast._util.masked import ratio
 from stationcast.verification.cases import EVENTS, Cases, Scope
 from stationcast.verification.examples import ExamplePicker
 
@@ -19,7 +35,7 @@ UNITLESS = ("pcc", "nmae", "standardised_mse", "standardised_mae", "standardised
 
 @dataclass(frozen=True, eq=False)
 class ScoreSums:
-    """All that is kept of one model's forecasts. The sums are `[group, V, term]`, in float64."""
+    """One model's sums of the `TERMS` by lead, hour and so on: `[group, V, term]`, in float64."""
 
     levels: np.ndarray  # empty without quantiles
     lead: np.ndarray
@@ -27,7 +43,7 @@ class ScoreSums:
     day: np.ndarray
     station: np.ndarray
     event: np.ndarray
-    examples: np.ndarray  # see ExamplePicker.chosen
+    examples: np.ndarray  # not sums; see ExamplePicker.chosen
 
     @property
     def total(self) -> np.ndarray:
@@ -42,28 +58,28 @@ class Scorer:
         self._picker = ExamplePicker(scope)
         groups = (len(scope.leads), 24, len(scope.days), len(scope.stations), len(EVENTS))
         sums = [np.zeros((size, len(scope.variables), len(TERMS) + len(levels))) for size in groups]
-        self._tally = ScoreSums(self.levels, *sums, np.empty(0))  # type: ignore[call-arg]
+        self._sums = ScoreSums(self.levels, *sums, np.empty(0))  # type: ignore[call-arg]
 
     def add(self, cases: Cases, point: np.ndarray, quantiles: np.ndarray | None = None) -> None:
         """`point` must be finite wherever there is a truth. `quantiles` rise along their last axis."""
-        tally, (issues, leads, stations, variables) = self._tally, point.shape
+        sums, (issues, leads, stations, variables) = self._sums, point.shape
         weights = np.concatenate([np.ones((issues, leads, 1, stations)), cases.events], axis=2)
-        by_time = np.zeros((issues, leads, variables, tally.lead.shape[-1]))
+        by_time = np.zeros((issues, leads, variables, sums.lead.shape[-1]))
         for position, term in enumerate(self._terms(cases.truth, point, quantiles)):
             over_stations = weights @ term
             by_time[..., position] = over_stations[:, :, 0]
-            tally.event[..., position] += over_stations[:, :, 1:].sum(axis=(0, 1))
-            tally.station[..., position] += term.sum(axis=(0, 1))
+            sums.event[..., position] += over_stations[:, :, 1:].sum(axis=(0, 1))
+            sums.station[..., position] += term.sum(axis=(0, 1))
         valid = cases.issue[:, None] + self.scope.leads
-        tally.lead[:] += by_time.sum(axis=0)
-        np.add.at(tally.hour, valid % 24, by_time)
-        np.add.at(tally.day, valid // 24 - self.scope.days[0], by_time)
+        sums.lead[:] += by_time.sum(axis=0)
+        np.add.at(sums.hour, valid % 24, by_time)
+        np.add.at(sums.day, valid // 24 - self.scope.days[0], by_time)
         self._picker.add(cases, point, quantiles)
 
     def finish(self) -> ScoreSums:
-        has_quantiles = self._tally.total[:, TERMS.index("quantile_count")].any()
+        has_quantiles = self._sums.total[:, TERMS.index("quantile_count")].any()
         levels = self.levels if has_quantiles else np.empty(0)
-        return replace(self._tally, levels=levels, examples=self._picker.chosen())
+        return replace(self._sums, levels=levels, examples=self._picker.chosen())
 
     def _terms(
         self, truth: np.ndarray, point: np.ndarray, quantiles: np.ndarray | None
@@ -90,28 +106,19 @@ class Scorer:
 
 
 def level_weights(levels: np.ndarray) -> np.ndarray:
-    """CRPS is twice the pinball loss's integral over all levels; each level stands for those nearest it."""
+    """The dτ of the CRPS's integral: each level stands for the part of 0 to 1 that is nearest to it."""
     return np.diff([0, *(levels[:-1] + levels[1:]) / 2, 1])
-
-
-def divide(above: np.ndarray, below: np.ndarray) -> np.ndarray:
-    """NaN where there is nothing to divide by."""
-    return above / np.where(below > 0, below, np.nan)
-
-
-def mean_of_known(values: np.ndarray) -> np.ndarray:
-    """Over the last axis, which is kept; NaN if nothing is known."""
-    return divide(np.nansum(values, axis=-1, keepdims=True), (~np.isnan(values)).sum(axis=-1, keepdims=True))
 
 
 def scores_from(sums: np.ndarray, reference: np.ndarray, scope: Scope) -> dict[str, np.ndarray]:
     """Each score `[..., V + 1]` from sums `[..., V, term]`; the last entry is for all variables together."""
     total = dict(zip(TERMS, np.moveaxis(sums, -1, 0), strict=False))
-    mean = {name: divide(total[name], total["count"]) for name in POINT_TERMS}
-    mean |= {name: divide(total[name], total["quantile_count"]) for name in QUANTILE_TERMS}
+    mean = {name: ratio(total[name], total["count"]) for name in POINT_TERMS}
+    mean |= {name: ratio(total[name], total["quantile_count"]) for name in QUANTILE_TERMS}
     observed_variance = mean["observed_squared"] - mean["observed"] ** 2
-    shared = mean["product"] - mean["observed"] * mean["error"]
-    forecast_variance = observed_variance + 2 * shared + mean["squared"] - mean["error"] ** 2
+    # The forecast is observation + error, so its moments follow from theirs.
+    covariance = mean["product"] - mean["observed"] * mean["error"]
+    forecast_variance = observed_variance + 2 * covariance + mean["squared"] - mean["error"] ** 2
     # What rounding leaves of a constant series is no variance.
     varies = np.minimum(observed_variance, forecast_variance) > 1e-9 * (
         mean["observed_squared"] + mean["squared"]
@@ -124,22 +131,27 @@ def scores_from(sums: np.ndarray, reference: np.ndarray, scope: Scope) -> dict[s
         "mae": mean["absolute"],
         "rmse": np.sqrt(mean["squared"]),
         "bias": mean["error"],
-        "pcc": np.clip((observed_variance + shared) / spread, -1, 1),
-        "nmae": divide(total["absolute"], reference[..., TERMS.index("absolute")] * scope.guided),
-        "standardised_mse": divide(mean["squared"], deviation**2),
-        "standardised_mae": divide(mean["absolute"], deviation),
+        "pcc": np.clip((observed_variance + covariance) / spread, -1, 1),
+        "nmae": ratio(total["absolute"], reference[..., TERMS.index("absolute")] * scope.guided),
+        "standardised_mse": ratio(mean["squared"], deviation**2),
+        "standardised_mae": ratio(mean["absolute"], deviation),
         "pinball": mean["pinball"],
         "crps": mean["crps"],
-        "standardised_crps": divide(mean["crps"], deviation),
+        "standardised_crps": ratio(mean["crps"], deviation),
         "coverage": np.where(is_interval, mean["covered"], np.nan),
         "width": np.where(is_interval, mean["width"], np.nan),
     }
     return {
-        name: np.concatenate([values, _together(name, values)], axis=-1) for name, values in scores.items()
+        name: np.concatenate([values, _over_variables(name, values)], axis=-1)
+        for name, values in scores.items()
     }
 
 
-def _together(score: str, values: np.ndarray) -> np.ndarray:
+def _over_variables(score: str, values: np.ndarray) -> np.ndarray:
     if score == "count":
         return values.sum(axis=-1, keepdims=True)
-    return mean_of_known(values) if score in UNITLESS else np.full((*values.shape[:-1], 1), np.nan)
+    return (
+        masked.mean(values, -1, keepdims=True)
+        if score in UNITLESS
+        else np.full((*values.shape[:-1], 1), np.nan)
+    )

@@ -9,12 +9,12 @@ import xarray as xr
 from stationcast._util import cluster
 from stationcast._util.arguments import Several, items
 from stationcast.backtest.evaluation import Evaluation
-from stationcast.backtest.findings import study_table
 from stationcast.backtest.options import BacktestOptions
 from stationcast.backtest.output import Out, dataset_name, work_folder, write_results
 from stationcast.backtest.plan import Backtest, Settings
 from stationcast.backtest.provenance import provenance_of
-from stationcast.backtest.sweeps import find_kind
+from stationcast.backtest.study_table import study_table
+from stationcast.backtest.sweeps import find_study
 from stationcast.dataset.store import open_dataset
 from stationcast.verification.conclusion import conclude
 from stationcast.verification.results import Results
@@ -36,11 +36,11 @@ def study(
     `kind` is ablation, cells, width, history, neighbours or adapter. `models` are the bases that it varies,
     and `values` replace its own. The rest is as for `compare`; the findings are in the results' `study`.
     """
-    design = find_kind(kind)
+    wanted = find_study(kind)
     with work_folder(out, options) as folder, cluster.using(workers, scheduler):
         opened = open_dataset(dataset)
         settings = Settings.of(opened, options)
-        variants = design.variants(settings, models, values)
+        variants = wanted.variants(settings, models, values)
         entries = [variant.entry for variant in variants]
         backtest = Backtest.plan(opened, settings, entries, source=dataset)
         # An adapter may be fitted on the earlier half of the validation period, which then proves nothing.
@@ -53,10 +53,10 @@ def study(
         )
 
         bases = ",".join(dict.fromkeys(variant.base for variant in variants))
-        words = ["study", design.name, dataset_name(dataset), "--models", bases]
+        words = ["study", wanted.name, dataset_name(dataset), "--models", bases]
         words += [] if values is None else ["--values", ",".join(items(values))]
-        provenance = provenance_of(backtest, opened, backtest.command(*words, out=out), design.name)
-        chosen = test.method(min(validation.methods, key=validation.standing).label)
+        provenance = provenance_of(backtest, opened, backtest.command(*words, out=out), wanted.name)
+        chosen = test.method(min(validation.methods, key=validation.headline_score).label)
         results = conclude(test, provenance, chosen, test.methods[0] if variants[0].value is None else None)
         timings = evaluation.timings()
         results = replace(results, timings=timings, study=study_table(variants, validation, test, timings))

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from stationcast.report import plots
+from stationcast.report.data_statistics import MEASURED, RAW, TESTS, WHOLE, DataStatistics
 from stationcast.report.parts import Block, Chart, Json, Key, Panel, Section, View
-from stationcast.report.survey import MEASURED, RAW, TESTS, WHOLE, Survey
 from stationcast.report.tables import Column, Table, fixed, share, whole
 from stationcast.report.wording import with_unit, words
-from stationcast.variables import TARGETS, UNITS
+from stationcast.variables import TARGETS, VARIABLES
 from stationcast.verification.results import Period
 
 SOURCES = {MEASURED: Key("Observed", plots.BLUE), RAW: Key("Raw NWP", plots.ORANGE)}
@@ -21,29 +21,31 @@ QUALITY = (
 )
 
 
-def section(survey: Survey, periods: Mapping[str, Period]) -> Section:
-    blocks: list[Block] = [_histograms(survey), _distributions(survey)] if len(survey.histograms) else []
+def section(statistics: DataStatistics, periods: Mapping[str, Period]) -> Section:
+    blocks: list[Block] = (
+        [_histograms(statistics), _distributions(statistics)] if len(statistics.histograms) else []
+    )
     blocks += [
-        _coverage(survey, periods),
-        _missing(survey),
-        _rejected(survey),
-        _tiers(survey),
-        _stations(survey),
+        _coverage(statistics, periods),
+        _missing(statistics),
+        _rejected(statistics),
+        _tiers(statistics),
+        _stations(statistics),
     ]
     return Section("data", "Data", blocks)
 
 
-def _histograms(survey: Survey) -> Chart:
+def _histograms(statistics: DataStatistics) -> Chart:
     def trace(source: str, rows: pd.DataFrame) -> Json:
         return _steps(source, plots.numbers([*rows["low"], rows["high"].iloc[-1]], 6), rows["share"])
 
-    table = survey.histograms
+    table = statistics.histograms
     shares = plots.axis("Share of hours", tickformat=".0%", hoverformat=".1%", rangemode="tozero", nticks=5)
     panels = [
         Panel(
             words(name),
             [trace(source, rows) for source, rows in both.groupby("source", sort=False)],
-            {"height": 220, "xaxis": plots.axis(UNITS[name]), "yaxis": shares},
+            {"height": 220, "xaxis": plots.axis(VARIABLES[name].unit), "yaxis": shares},
         )
         for name, both in table.groupby("variable", sort=False)
     ]
@@ -60,7 +62,7 @@ def _histograms(survey: Survey) -> Chart:
     )
 
 
-def _distributions(survey: Survey) -> Table:
+def _distributions(statistics: DataStatistics) -> Table:
     headers = {"mean": "Mean", "sd": "SD", "q01": "1st percentile", "q50": "Median", "q99": "99th percentile"}
     columns = [
         Column("variable", "Variable", with_unit),
@@ -68,7 +70,9 @@ def _distributions(survey: Survey) -> Table:
         Column("count", "Values"),
         *(Column(key, header, fixed(1)) for key, header in headers.items()),
     ]
-    return Table("data_distributions", "Distributions in figures", survey.distributions, columns, folded=True)
+    return Table(
+        "data_distributions", "Distributions in figures", statistics.distributions, columns, folded=True
+    )
 
 
 def _steps(source: str, edges: Sequence[object], heights: pd.Series) -> Json:
@@ -77,8 +81,8 @@ def _steps(source: str, edges: Sequence[object], heights: pd.Series) -> Json:
     return steps | ({"fill": "tozeroy", "fillcolor": plots.BAND} if source == MEASURED else {})
 
 
-def _coverage(survey: Survey, periods: Mapping[str, Period]) -> Chart:
-    spans = [pd.Period(period) for period in survey.coverage["period"].unique()]
+def _coverage(statistics: DataStatistics, periods: Mapping[str, Period]) -> Chart:
+    spans = [pd.Period(period) for period in statistics.coverage["period"].unique()]
     edges = plots.stamps([*(span.start_time for span in spans), (spans[-1] + 1).start_time])
     starts = dict(zip(periods, plots.stamps(period.first for period in periods.values()), strict=True))
     label = {"y": 0, "xanchor": "left", "yanchor": "bottom", "showarrow": False, "textangle": -90}
@@ -91,7 +95,7 @@ def _coverage(survey: Survey, periods: Mapping[str, Period]) -> Chart:
     }
     panels = [
         Panel(words(name), [_steps(MEASURED, edges, rows["coverage"])], layout)
-        for name, rows in survey.coverage.groupby("variable", sort=False)
+        for name, rows in statistics.coverage.groupby("variable", sort=False)
     ]
     caption = "The share of station-hours that have an accepted measurement."
     return Chart(
@@ -99,8 +103,8 @@ def _coverage(survey: Survey, periods: Mapping[str, Period]) -> Chart:
     )
 
 
-def _missing(survey: Survey) -> Table:
-    long = survey.missing
+def _missing(statistics: DataStatistics) -> Table:
+    long = statistics.missing
     table = long[long["split"] == WHOLE].drop(columns=["split", "missing"])
     splits = long["split"].unique()
     by_split = long.pivot(index="variable", columns="split", values="missing")[splits].add_prefix("missing_")
@@ -120,8 +124,8 @@ def _missing(survey: Survey) -> Table:
     return Table("missing_by_split", "Missing values", table.join(by_split, on="variable"), columns, caption)
 
 
-def _rejected(survey: Survey) -> Table:
-    table = survey.rejected
+def _rejected(statistics: DataStatistics) -> Table:
+    table = statistics.rejected
     columns = [
         VARIABLE,
         Column("reports", "Hourly reports"),
@@ -133,16 +137,16 @@ def _rejected(survey: Survey) -> Table:
     return Table("data_rejected", "Rejected values", table, columns, caption)
 
 
-def _tiers(survey: Survey) -> Table:
+def _tiers(statistics: DataStatistics) -> Table:
     columns = [Column("tier", "Tier", words), Column("stations", "Stations"), *QUALITY]
     caption = (
         "Core stations are the most complete and trustworthy. The figures are medians over each tier, "
         "and a station's coverage is that of its least complete variable."
     )
-    return Table("data_tiers", "Station tiers", survey.tiers, columns, caption)
+    return Table("data_tiers", "Station tiers", statistics.tiers, columns, caption)
 
 
-def _stations(survey: Survey) -> Table:
+def _stations(statistics: DataStatistics) -> Table:
     columns = [
         Column("station", "Station"),
         Column("name", "Name"),
@@ -151,4 +155,4 @@ def _stations(survey: Survey) -> Table:
         *QUALITY[1:],
     ]
     title = "Coverage of each station, the least complete first"
-    return Table("data_stations", title, survey.stations, columns, folded=True)
+    return Table("data_stations", title, statistics.stations, columns, folded=True)

@@ -6,7 +6,7 @@ from stationcast.report import plots
 from stationcast.report.parts import Chart, Json, Key, Panel, Section, View, Views
 from stationcast.report.styles import ModelStyles
 from stationcast.report.wording import moment, words
-from stationcast.variables import UNITS
+from stationcast.variables import VARIABLES
 from stationcast.verification.examples import RULE
 
 MEASURED = Key("Observed", plots.INK, "dot")
@@ -39,7 +39,7 @@ def _panel(rows: pd.DataFrame, keys: dict[str, Key]) -> Panel:
             traces += plots.band(key, times, values, plots.numbers(rows["upper"].astype(float).round(2), 6))
         else:
             traces.append(plots.line(key, times, values, 1 if key is MEASURED else 2))
-    error, unit = (rows["forecast"] - rows["observed"]).abs().mean(), UNITS[first["variable"]]
+    error, unit = (rows["forecast"] - rows["observed"]).abs().mean(), VARIABLES[first["variable"]].unit
     layout = {"xaxis": plots.TIME_AXIS | {"nticks": 5}, "yaxis": plots.axis(unit), "hovermode": "x unified"}
     title = f"{words(first['example'])}: MAE {error:.2f} {unit}"
     return Panel(title, traces, layout, f"{first['station']}, issued {moment(first['issue_time'])}")

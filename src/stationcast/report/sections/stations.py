@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from stationcast._util.wording import some
 from stationcast.report import plots
 from stationcast.report.parts import Chart, Json, Panel, Section, View, Views
 from stationcast.report.styles import ModelStyles
@@ -39,14 +40,14 @@ def _worse(styles: ModelStyles, model: str, rows: pd.DataFrame) -> str:
     worse = rows[rows["gain"] < 0].sort_values("gain_percent")
     if not len(worse):
         return f"Of {scored} scored, none is worse off with {model} than with {styles.reference}."
-    named = [
+    named = (
         station if np.isnan(gain) else f"{station} ({percent(gain)})"
-        for station, gain in worse[["station", "gain_percent"]].head(MOST_NAMED).itertuples(index=False)
-    ]
-    more = f" and {len(worse) - MOST_NAMED:,} more" if len(worse) > MOST_NAMED else ""
-    count = f"{len(worse):,} {'is' if len(worse) == 1 else 'are'}"
-    listed = ", ".join(named) + more
-    return f"Of {scored} scored, {count} worse off with {model} than with {styles.reference}: {listed}."
+        for station, gain in worse[["station", "gain_percent"]].itertuples(index=False)
+    )
+    return (
+        f"Of {scored} scored, {len(worse):,} {'is' if len(worse) == 1 else 'are'} worse off with {model} "
+        f"than with {styles.reference}: {some(named, MOST_NAMED)}."
+    )
 
 
 def _map(styles: ModelStyles, table: pd.DataFrame, models: list[str]) -> Chart:

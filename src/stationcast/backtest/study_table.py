@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from stationcast._util import masked
 from stationcast.backtest.sweeps import Variant
 from stationcast.verification.comparison import Comparison, Method, spread_over_seeds
 from stationcast.verification.rankings import estimate
-from stationcast.verification.sums import divide, mean_of_known
 
 COSTS = ["parameters", "fit_seconds", "adapter_seconds", "epoch_seconds"]
 
@@ -22,15 +22,15 @@ def study_table(
         label = variant.entry.label
         method = test.method(label)
         control = controls.setdefault(variant.base, method)
-        judged = validation.by_seed[validation.method(label)]["loss"][:, -1]
+        validated = validation.by_seed[validation.method(label)]["loss"][:, -1]
         tested = {name: values[-1] for name, values in estimate(test, method, "loss").items()}
-        ratios = divide(test.resampled[method]["mae"], test.resampled[control]["mae"])[:, :-1]
-        relative = mean_of_known(ratios)[:, 0]
+        ratios = masked.ratio(test.resampled[method]["mae"], test.resampled[control]["mae"])[:, :-1]
+        relative = masked.mean(ratios, -1)
         low, high = test.bootstrap.interval(relative)
         rows.append(
             {"model": label, "base": variant.base, "variant": variant.name}
             | {"value": np.nan if variant.value is None else variant.value}
-            | {"validation": judged.mean(), "validation_sd": float(spread_over_seeds(judged))}
+            | {"validation": validated.mean(), "validation_sd": float(spread_over_seeds(validated))}
             | {"test": tested.pop("mean")}
             | {f"test_{name}": value for name, value in tested.items()}
             | {"chosen": False, "relative_mae": relative[0]}

@@ -15,7 +15,7 @@ from stationcast.quality.assessment import TIERS
 from stationcast.quality.flags import Flag
 from stationcast.quality.gaps import Origin
 from stationcast.replay.nwp import PREFIX, load_guidance
-from stationcast.variables import LIMITS, OBSERVED, TARGETS
+from stationcast.variables import TARGETS, VARIABLES
 from stationcast.verification.results import Period
 
 MEASURED, RAW = "observed", "raw_nwp"
@@ -23,13 +23,13 @@ WHOLE = "whole"
 TESTS = {test.name.lower(): test for test in Flag if test > Flag.NOT_TESTED}
 BLOCK_VALUES = 10_000_000  # read at a time
 FINE_BINS = 100  # to one unit of a variable
-BIN_WIDTHS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 20)
+BIN_WIDTHS = tuple(digit * 10**power / 10 for power in range(20) for digit in (1, 2, 5))
 MOST_BINS = 40
 LONGEST_DAILY_HOURS = 24 * 180
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class DataStatistics:
     distributions: pd.DataFrame
     """`variable, source, count, mean, sd, q01, q50, q99`. Where there is NWP, both are of the same hours."""
 
@@ -55,7 +55,7 @@ class Survey:
     @classmethod
     def of(cls, dataset: xr.Dataset, periods: Mapping[str, Period] | None = None) -> Self:
         times = dataset.indexes["time"]
-        variables = [name for name in OBSERVED if name in dataset]
+        variables = [name for name in VARIABLES if name in dataset]
         hourly = {name: _counts_by_hour(dataset, name) for name in variables}
         shapes = {name: _fine_histograms(dataset, name) for name in variables if name in TARGETS}
         stations = _stations(dataset)
@@ -87,12 +87,12 @@ def _counts_by_hour(dataset: xr.Dataset, name: str) -> pd.DataFrame:
     """How many stations were in each state, hour by hour."""
     parts = []
     for block in _blocks(dataset, [f"{name}_test", f"{name}_origin"]):
-        verdict, origin = block[f"{name}_test"].to_numpy(), block[f"{name}_origin"].to_numpy()
-        counts = {test: (verdict == code).sum(axis=1) for test, code in TESTS.items()}
+        flag, origin = block[f"{name}_test"].to_numpy(), block[f"{name}_origin"].to_numpy()
+        counts = {test: (flag == code).sum(axis=1) for test, code in TESTS.items()}
         counts |= {
             each.name.lower(): (origin == each).sum(axis=1) for each in Origin if each < Origin.REJECTED
         }
-        counts |= {"rejected": (verdict > Flag.NOT_TESTED).sum(axis=1), "stations": verdict.shape[1]}
+        counts |= {"rejected": (flag > Flag.NOT_TESTED).sum(axis=1), "stations": flag.shape[1]}
         parts.append(pd.DataFrame(counts, index=dataset.indexes["time"]))
     return sum(parts[1:], parts[0])
 
@@ -142,29 +142,28 @@ def _tiers(stations: pd.DataFrame) -> pd.DataFrame:
 
 def _fine_histograms(dataset: xr.Dataset, name: str) -> pd.DataFrame:
     """How often each value occurs, to a hundredth of its unit. Such counts add up over blocks."""
-    low, high = (round(limit * FINE_BINS) for limit in LIMITS[name])
     guided = PREFIX + name in dataset
     preparation, hours = Preparation.from_json(dataset.attrs["preparation"]), to_hours(dataset["time"])
 
-    def tally(values: np.ndarray) -> np.ndarray:
-        bins = np.clip(np.rint(values * FINE_BINS), low, high).astype(np.int32) - low
-        return np.bincount(bins, minlength=high - low + 1)
+    def counts(values: np.ndarray) -> pd.Series:
+        return pd.Series(np.rint(values * FINE_BINS).astype(np.int64)).value_counts(sort=False)
 
-    alone, observed, raw = np.zeros((3, high - low + 1), np.int64)
+    parts = []
     for block in _blocks(dataset, [name, f"{name}_origin", *[PREFIX + name] * guided]):
         values, measured = block[name].to_numpy(), block[f"{name}_origin"].to_numpy() == Origin.MEASURED
-        alone += tally(values[measured])
+        columns = {"alone": counts(values[measured])}
         if guided:
             guidance = load_guidance(
                 block, [name], 1, delay=preparation.nwp_delay, known_ahead=preparation.known_ahead
             )
             nearest = guidance.at(hours, hours)[:, :, 0, 0]
             both = measured & ~np.isnan(nearest)
-            observed += tally(values[both])
-            raw += tally(nearest[both])
-    counts = {MEASURED: observed, RAW: raw} if raw.any() else {MEASURED: alone}
-    table = pd.DataFrame(counts, index=np.arange(low, high + 1) / FINE_BINS)
-    return table[table.any(axis=1)]
+            columns |= {MEASURED: counts(values[both]), RAW: counts(nearest[both])}
+        parts.append(pd.DataFrame(columns))
+    table = pd.concat(parts).groupby(level=0).sum().astype(np.int64)
+    paired = guided and table[RAW].any()
+    table = table[[MEASURED, RAW]] if paired else table[["alone"]].rename(columns={"alone": MEASURED})
+    return table.set_axis(table.index / FINE_BINS)[table.any(axis=1).to_numpy()]
 
 
 def _quantiles(counts: pd.Series, levels: list[float]) -> np.ndarray:
@@ -189,7 +188,7 @@ def _histograms(shapes: Mapping[str, pd.DataFrame]) -> Iterator[dict[str, object
         first, last = _quantiles(shape.sum(axis=1), [0.0005, 0.9995])
         width = next(width for width in BIN_WIDTHS if last - first <= width * MOST_BINS)
         # Saturation is a value like any other, and gets no bin of its own above 100 %.
-        values = np.minimum([first, last, *shape.index], LIMITS[name][1] - 1 / FINE_BINS)
+        values = np.minimum([first, last, *shape.index], VARIABLES[name].limits[1] - 1 / FINE_BINS)
         start, end, *bins = np.floor(values / width + 1e-9).astype(int)
         shares = (shape / shape.sum()).groupby(bins).sum().reindex(range(start, end + 1), fill_value=0)
         for source in shares:

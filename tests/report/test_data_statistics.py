@@ -2,17 +2,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stationcast.report import survey as surveying
-from stationcast.report.survey import Survey
+from stationcast.report import data_statistics
+from stationcast.report.data_statistics import DataStatistics
 from tests.report.inputs import HOURS, many_stations, tables
 
 
 @pytest.fixture(scope="module")
-def survey(dataset, results):
-    return Survey.of(dataset, results.provenance.periods)
+def statistics(dataset, results):
+    return DataStatistics.of(dataset, results.provenance.periods)
 
 
-def test_distributions_are_those_of_the_accepted_hours(survey):
+def test_distributions_are_those_of_the_accepted_hours(statistics):
     observed, _, nwp = tables()
     both = observed.merge(nwp, on=["time", "station"], suffixes=("_observed", "_raw_nwp"))
     both = both[both["air_temperature_observed"] < 60]
@@ -21,13 +21,13 @@ def test_distributions_are_those_of_the_accepted_hours(survey):
             both[f"air_temperature_{source}"],
             f"variable == 'air_temperature' and source == '{source}'",
         )
-        row = survey.distributions.query(query).iloc[0]
+        row = statistics.distributions.query(query).iloc[0]
         assert row["count"] == len(values)
         assert [row["mean"], row["sd"]] == pytest.approx([values.mean(), values.std(ddof=0)])
         assert list(row[["q01", "q50", "q99"]]) == pytest.approx(
             list(values.quantile([0.01, 0.5, 0.99])), abs=0.02
         )
-        bins = survey.histograms.query(query)
+        bins = statistics.histograms.query(query)
         expected = [
             values.between(low, high, "left").mean() for low, high in bins[["low", "high"]].to_numpy()
         ]
@@ -35,24 +35,24 @@ def test_distributions_are_those_of_the_accepted_hours(survey):
         assert bins["share"].sum() > 0.998
 
 
-def test_an_outage_and_a_rejection_are_counted_where_they_fell(survey):
-    missing = survey.missing.query("variable == 'air_temperature'").set_index("split")
+def test_an_outage_and_a_rejection_are_counted_where_they_fell(statistics):
+    missing = statistics.missing.query("variable == 'air_temperature'").set_index("split")
     hours = {"training": 19 * 24, "validation": 6 * 24, "test": 11 * 24, "whole": len(HOURS)}
     assert missing["station_hours"].to_dict() == {split: 4 * count for split, count in hours.items()}
     counts = missing[["missing", "rejected", "interpolated"]].mul(missing["station_hours"], axis=0)
     np.testing.assert_allclose(counts, [[1, 1, 1], [24, 0, 0], [0, 0, 0], [25, 1, 1]], atol=1e-9)
 
-    rejected = survey.rejected.set_index("variable").loc["air_temperature"]
+    rejected = statistics.rejected.set_index("variable").loc["air_temperature"]
     assert list(rejected[["reports", "rejected", "range"]]) == [4 * len(HOURS) - 24, 1, 1]
-    coverage = survey.coverage.query("variable == 'wind_speed'").set_index("period")["coverage"]
+    coverage = statistics.coverage.query("variable == 'wind_speed'").set_index("period")["coverage"]
     assert coverage[coverage < 1].to_dict() == {"2024-01-21": 0.75}
-    assert survey.stations["station"].iloc[0] == "plain"
-    assert list(survey.tiers["stations"]) == [4, 0, 0]
+    assert statistics.stations["station"].iloc[0] == "plain"
+    assert list(statistics.tiers["stations"]) == [4, 0, 0]
 
 
 def test_reading_in_blocks_changes_nothing(dataset, monkeypatch):
     large = many_stations(dataset.isel(time=slice(120)), 300)
-    at_once = Survey.of(large).tables()
-    monkeypatch.setattr(surveying, "BLOCK_VALUES", 1)
-    for name, table in Survey.of(large).tables().items():
+    at_once = DataStatistics.of(large).tables()
+    monkeypatch.setattr(data_statistics, "BLOCK_VALUES", 1)
+    for name, table in DataStatistics.of(large).tables().items():
         pd.testing.assert_frame_equal(table, at_once[name])

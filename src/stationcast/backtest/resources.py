@@ -1,4 +1,4 @@
-"""What a piece of work costs in time and memory."""
+"""The time and the peak memory of a block of code."""
 
 import threading
 import time
@@ -9,7 +9,7 @@ import psutil
 SAMPLING_SECONDS = 0.05
 
 
-class Meter:
+class ResourceMonitor:
     """Adds up the time spent inside it, and watches the process's resident memory meanwhile."""
 
     def __init__(self) -> None:
