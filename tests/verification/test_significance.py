@@ -25,8 +25,25 @@ def test_intervals_have_about_their_nominal_coverage(days, correlation):
     np.testing.assert_array_equal(bootstrap.p_value(means) > 0.05, covered)
 
 
-def test_treating_those_days_as_independent_would_not_do():
-    assert (stats.ttest_1samp(daily_errors(300, 0.7), 0).pvalue > 0.05).mean() < 0.7
+def test_blocks_keep_intervals_honest_where_single_days_would_not():
+    errors, whole = daily_errors(300, 0.7), Bootstrap.over(np.ones(300, bool), horizon=24)
+    drawn = np.random.default_rng(0).multinomial(300, np.full(300, 1 / 300), 1000)
+    single = Bootstrap(np.vstack([np.ones(300), drawn]), days=300, block=1)
+    false_alarms = [(each.p_value(each.resample(errors)) < 0.05).mean() for each in (whole, single)]
+    assert false_alarms[0] < 0.09 < 0.3 < false_alarms[1]
+
+
+def test_independent_days_get_the_textbook_standard_error():
+    bootstrap = Bootstrap.over(np.ones(9, bool), horizon=24)
+    low, high = bootstrap.interval(bootstrap.resample(daily_errors(9, 0, repeats=4000)) / 9)
+    # Three blocks of three days leave three degrees of freedom.
+    variance = np.mean(((high - low) / 2 / stats.t.ppf(0.975, 3)) ** 2)
+    assert variance == pytest.approx(1 / 9, rel=0.07)
+
+
+@pytest.mark.parametrize(("days", "horizon", "block"), [(100, 24, 10), (16, 24, 4), (16, 121, 6)])
+def test_a_block_is_the_root_of_the_days_and_no_shorter_than_the_horizon(days, horizon, block):
+    assert Bootstrap.over(np.ones(days, bool), horizon).block == block
 
 
 def test_only_days_with_cases_are_drawn():

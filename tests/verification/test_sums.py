@@ -91,6 +91,20 @@ def test_crps_of_a_forecast_without_spread_is_its_mae():
     assert scores["crps"] == pytest.approx(scores["mae"])
 
 
+def test_each_level_of_the_crps_stands_for_those_nearest_to_it():
+    truth = np.zeros((1, 1, 1))
+    scores = scores_of(truth, truth, np.reshape([-2.0, 1.0, 4.0], (1, 1, 1, 3)))
+    # Pinball losses of 0.2, 0.5 and 0.4, over the levels to 0.3, to 0.7 and to 1.
+    assert scores["crps"] == pytest.approx(2 * (0.3 * 0.2 + 0.4 * 0.5 + 0.3 * 0.4))
+    assert scores["standardised_crps"] == pytest.approx(scores["crps"] / 2)
+
+
+def test_an_interval_includes_its_ends_and_one_level_makes_none():
+    truth = np.array([1.0, 3.0, 3.1, 0.9]).reshape(4, 1, 1)
+    assert scores_of(truth, truth, np.broadcast_to([1.0, 2.0, 3.0], (4, 1, 1, 3)))["coverage"] == 0.5
+    assert np.isnan(scores_of(truth, truth, truth[..., None], levels=[0.5])["coverage"])
+
+
 def test_batches_are_pooled_and_not_averaged():
     truth = np.array([[0, np.nan, np.nan], [0, 0, 0]])[..., None]
     point = np.array([[4.0, 0, 0], [0, 0, 0]])[..., None]
