@@ -95,9 +95,17 @@ def forecast(folder, budget):
     for days in RECENT_DAYS:
         path = folder / "recent.csv"
         reports[reports["time"].isin(reports["time"].unique()[-24 * days :])].to_csv(path, index=False)
-        with timed(workflow, "assemble_recent"), timed(Forecaster, "forecast"), timed(TrainedModel, "load"):
+        with (
+            timed(workflow, "read_recent"),
+            timed(workflow.RecentInputs, "dataset"),
+            timed(Forecaster, "forecast"),
+            timed(TrainedModel, "load"),
+        ):
             workflow.forecast(model, path)
-        reading, modelling = seconds["assemble_recent"], seconds["load"] + seconds["forecast"]
+        reading, modelling = (
+            seconds["read_recent"] + seconds["dataset"],
+            seconds["load"] + seconds["forecast"],
+        )
         print(f"forecast from {days} days: reading {reading:.1f} s, model {modelling:.1f} s")
         met &= modelling <= reading
     return met

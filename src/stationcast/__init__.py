@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "ForecastWarning": "errors",
     "ReadOptions": "readers.source",
     "Results": "verification.results",
     "StationcastError": "errors",
@@ -26,6 +27,7 @@ __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from stationcast.dataset.store import open_dataset as open_dataset
+    from stationcast.errors import ForecastWarning as ForecastWarning
     from stationcast.errors import StationcastError as StationcastError
     from stationcast.models.trained import TrainedModel as TrainedModel
     from stationcast.readers.source import ReadOptions as ReadOptions

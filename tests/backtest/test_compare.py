@@ -11,7 +11,7 @@ from stationcast.errors import StationcastError
 from stationcast.models import baselines
 from stationcast.replay import replay
 from stationcast.workflows.compare import compare
-from stationcast.writers.kept_forecasts import file_names
+from stationcast.writers.forecasts import file_names
 
 SPLIT = {"validation_from": "2024-04-10", "test_from": "2024-04-17", "horizon": 6}
 TINY = "tf-stnet:epochs=1:steps=2:width=4:layers=1"

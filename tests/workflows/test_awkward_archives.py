@@ -42,13 +42,15 @@ def fit(network, model=QUICK, observations=None, nwp=None, **options):
 
 
 def width(model, network):
-    table = stationcast.forecast(model, network[1], nwp=network[2])
+    table = stationcast.forecast(model, network[1], nwp=network[2], at="latest")
     return (table["wind_speed_q90"] - table["wind_speed_q10"]).mean()
 
 
 def test_a_variable_that_starts_after_training_stops_no_other(network, caplog):
     observations = network[1].assign(wind_speed=network[1]["wind_speed"].where(network[1]["time"] > day(22)))
-    table = stationcast.forecast(fit(network, "ridge", observations), observations, nwp=network[2])
+    table = stationcast.forecast(
+        fit(network, "ridge", observations), observations, nwp=network[2], at="latest"
+    )
     assert "wind_speed" not in table
     assert np.isfinite(table["air_temperature"]).all()
     assert "Left out wind_speed" in caplog.text
@@ -99,7 +101,7 @@ def test_two_months_of_a_variable_get_no_annual_cycle_to_extrapolate():
 def test_the_adapter_keeps_the_quantiles_of_auto_and_its_way_with_short_runs(network):
     nwp = network[2]
     model = fit(network, f"{QUICK}+adapter")
-    table = stationcast.forecast(model, network[1], nwp=nwp[nwp["lead_hours"] <= 15])
+    table = stationcast.forecast(model, network[1], nwp=nwp[nwp["lead_hours"] <= 15], at="latest")
     assert set(table["basis"]) == {"nwp+observations", "observations"}
     assert (table["wind_speed_q10"] < table["wind_speed_q90"]).all()
 
@@ -108,11 +110,11 @@ def test_forecast_says_what_a_user_could_otherwise_miss(bias, network, caplog):
     _, observations, nwp = network
     caplog.set_level("INFO", "stationcast")
     remarks = ("does not know: E", "flatters", "though the newest run")
-    stationcast.forecast(bias, observations, nwp=nwp)
+    stationcast.forecast(bias, observations, nwp=nwp, at="latest")
     assert not any(remark in caplog.text for remark in remarks)
 
     observations = pd.concat([observations, observations[observations["station"] == "A"].assign(station="E")])
-    stationcast.forecast(bias, observations[observations["time"] < day(18)], nwp=nwp)
+    stationcast.forecast(bias, observations[observations["time"] < day(18)], nwp=nwp, at="latest")
     assert all(remark in caplog.text for remark in remarks)
 
 
@@ -125,5 +127,5 @@ def test_a_list_of_new_sites_with_its_own_codes_leaves_those_of_the_model_alone(
         nwp,
     )
     sites = pd.DataFrame({"station": ["A", "E"], "latitude": 50, "longitude": 8, "icao": [None, "EDEE"]})
-    table = stationcast.forecast(fit(coded, "decaying-bias"), coded[1], nwp=nwp, stations=sites)
+    table = stationcast.forecast(fit(coded, "decaying-bias"), coded[1], nwp=nwp, stations=sites, at="latest")
     assert set(table.loc[table["station"] == "A", "basis"]) == {"nwp+observations"}

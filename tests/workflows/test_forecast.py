@@ -59,7 +59,7 @@ def arguments(home, out, model="auto", at=NOW):
 
 def test_a_forecast_has_ordered_possible_quantiles_for_every_hour(usual):
     assert list(usual.index) == [(station, lead) for station in IDS for lead in range(1, 25)]
-    assert list(usual.loc["A", "time"]) == list(pd.date_range(NOW + HOUR, periods=24, freq="h"))
+    assert list(usual.loc["A", "time"]) == list(pd.date_range(NOW + HOUR, periods=24, freq="h", tz="UTC"))
     assert set(usual["basis"]) == {"nwp+observations"}
     for name in TARGETS:
         quantiles = usual[[f"{name}_q{level}" for level in (10, 50, 90)]].to_numpy()
@@ -124,7 +124,7 @@ def test_one_wild_reading_does_not_wreck_the_forecast(issue, usual, network):
     assert (issue(observations)["air_temperature"] - usual["air_temperature"]).abs().max() < 1
 
 
-def test_without_a_time_it_is_issued_at_the_newest_observation_with_every_run(issue, network):
+def test_the_latest_is_issued_at_the_newest_observation_with_every_run(issue, network):
     _, observations, nwp = network
     newest = NOW.floor("D") + HOUR
     recent, nwp = (
@@ -132,9 +132,9 @@ def test_without_a_time_it_is_issued_at_the_newest_observation_with_every_run(is
         nwp[nwp["forecast_reference_time"] <= newest].copy(),
     )
     nwp.loc[nwp["forecast_reference_time"] == NOW.floor("D"), "air_temperature"] += 5
-    live, replayed = issue(recent, nwp, at=None), issue(recent, nwp, at=newest)
+    live, replayed = issue(recent, nwp, at="latest"), issue(recent, nwp, at=newest)
 
-    assert set(live["forecast_reference_time"]) == {newest}
+    assert set(live["forecast_reference_time"]) == {newest.tz_localize("UTC")}
     assert (live["air_temperature"] - replayed["air_temperature"]).loc[:, 12:].mean() > 2
 
 
@@ -152,6 +152,7 @@ def test_each_format_holds_the_forecast_and_can_be_verified(command, home, usual
     np.testing.assert_allclose(table["wind_speed_q90"], usual["wind_speed_q90"])
 
     truth = pd.read_csv(home / "observations.csv", parse_dates=["time"])
+    truth["time"] = truth["time"].dt.tz_localize("UTC")
     paired = usual.reset_index().merge(truth, on=["time", "station"])
     scores = stationcast.verify(out, home / "observations.csv").scores
     mae = scores[(scores["variable"] == "wind_speed") & (scores["model"] != "persistence")]["mae"].item()

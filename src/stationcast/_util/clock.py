@@ -1,7 +1,7 @@
 """Inside the replay, a time is a whole number of hours since 1970, UTC."""
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,11 @@ from stationcast.errors import StationcastError
 Time = str | datetime | np.datetime64
 HOURS_PER_YEAR = 365.2425 * 24
 YEARS = (1700, 2200)  # leaves room for arithmetic on times in nanoseconds
+
+
+def now() -> pd.Timestamp:
+    """The wall clock, in UTC. It is read nowhere else, so that a test can replace `clock.now`."""
+    return pd.Timestamp(datetime.now(UTC).replace(tzinfo=None))
 
 
 def to_hours(times: ArrayLike) -> np.ndarray:
@@ -26,9 +31,9 @@ def describe(hour: int) -> str:
     return f"{np.datetime64(int(hour), 'h')}:00Z"
 
 
-def parse_hour(time: Time, option: str) -> int:
+def parse_hour(time: Time, option: str, hint: str = "") -> int:
     """The hour that a user typed for `option`. Only year-first dates are taken: the others are ambiguous."""
-    advice = f"{option} {time} is not a time. Write it year first, as 2024-05-20 or 2024-05-20T06:00."
+    advice = f"{option} {time} is not a time. Write it year first, as 2024-05-20 or 2024-05-20T06:00.{hint}"
     if isinstance(time, str) and not re.match(r"\s*\d{4}", time):
         raise StationcastError(advice)
     try:

@@ -17,7 +17,7 @@ from stationcast.errors import StationcastError
 from stationcast.report.page import write_page
 from stationcast.report.reports import results_report
 from stationcast.verification.results import Results
-from stationcast.writers.kept_forecasts import file_names
+from stationcast.writers.forecasts import file_names
 from stationcast.writers.tables import write_table
 
 KIND = "results folder"

@@ -24,7 +24,7 @@ from stationcast.models.forecaster import Forecaster
 from stationcast.replay.replay import Batch, Replay
 from stationcast.verification.cases import Scope
 from stationcast.verification.sums import Scorer, ScoreSums
-from stationcast.writers.kept_forecasts import ForecastFile
+from stationcast.writers.forecasts import ForecastFile, named_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -251,7 +251,9 @@ class Runner:
         with ExitStack() as stack:
             files = {
                 entry: stack.enter_context(
-                    ForecastFile(stack.enter_context(fit_cache.writing(path)), scope, levels)
+                    ForecastFile(
+                        stack.enter_context(fit_cache.writing(path)), scope.sites, scope.issues, scope.leads
+                    )
                 )
                 for entry, path in paths.items()
                 if fit_cache and path
@@ -269,7 +271,7 @@ class Runner:
                     quantiles = None if quantiles is None else _checked(entry, batch, scope.narrow(quantiles))
                     scorers[entry].add(cases, point, quantiles)
                     if entry in files:
-                        files[entry].add(point, quantiles)
+                        files[entry].add(named_columns(scope.variables, point, quantiles, levels))
         for entry, (_, costs) in fitted.items():
             costs = costs | {
                 "predict_seconds": shared.seconds + monitors[entry].seconds,

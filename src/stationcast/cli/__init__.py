@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import warnings
 
 import typer
 
@@ -10,7 +11,7 @@ from stationcast.cli.data import convert, prepare
 from stationcast.cli.forecasting import demo, forecast, models, train
 from stationcast.cli.simulate import simulate
 from stationcast.cli.stopping import quiet_interruption, sentence_for
-from stationcast.errors import StationcastError
+from stationcast.errors import ForecastWarning, StationcastError
 
 app = typer.Typer(
     help="Hourly forecasts for your own weather stations, with an honest backtest.",
@@ -36,7 +37,8 @@ def main(arguments: list[str] | None = None) -> None:
     log.handlers = [_StandardError()]
     log.setLevel(logging.INFO)
     try:
-        with quiet_interruption():
+        # A forecast's warnings are logged too, and read better without a line of source code.
+        with quiet_interruption(), warnings.catch_warnings(action="ignore", category=ForecastWarning):
             app(arguments, prog_name="stationcast")
     except (StationcastError, OSError) as error:
         print(f"Error: {sentence_for(error)}", file=sys.stderr)

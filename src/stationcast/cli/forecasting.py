@@ -59,7 +59,9 @@ def forecast(
     at: Annotated[
         str | None,
         typer.Option(
-            metavar="TIME", help="The issue time, in UTC.  [default: the newest observation's hour]"
+            metavar="TIME|now|latest",
+            help="The issue time: a time in UTC, the current hour, or the newest observation's hour.  "
+            "[default: latest if that is at most 3 h old, else now]",
         ),
     ] = None,
     quantiles: Quantiles = None,

@@ -1,11 +1,13 @@
 """What each row of a forecast rests on."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+
 import numpy as np
 
-from stationcast.features.anchor import MEMORY_DAYS
-from stationcast.replay.replay import Batch
+from stationcast.issuing.coverage import Coverage
+from stationcast.issuing.notices import Notice
 
-RECENT_HOURS = 3
 # By whether there is NWP, then by whether the station's observations are recent, old or absent.
 WORDS = (
     "observations",
@@ -17,20 +19,38 @@ WORDS = (
 )
 
 
-def basis(batch: Batch) -> np.ndarray:
-    """Text `[H, N]` for a batch of one. Variables that differ from most are named: "nwp; wind_speed: …"."""
-    task = batch.task
-    seen = ~np.isnan(batch.observations(24 * MEMORY_DAYS)[0])
-    age = np.where(seen[-RECENT_HOURS:].any(axis=0), 0, np.where(seen.any(axis=0), 1, 2))
-    guided = ~np.isnan(batch.raw[0]) if task.has_nwp else np.zeros((task.horizon, *age.shape), dtype=bool)
-    kinds, which = np.unique((age + 3 * guided).reshape(-1, len(task.variables)), axis=0, return_inverse=True)
+def basis(coverage: Coverage, notices: Iterable[Notice]) -> np.ndarray:
+    """Text `[H, N]`: the inputs of most variables, then of those that differ, then the warnings' tags."""
+    texts, variables = _inputs(coverage), coverage.task.variables
+    position = {station: index for index, station in enumerate(coverage.sites.ids)}
+    tagged: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(texts.shape, bool))
+    for notice in notices:
+        if not notice.in_basis:
+            continue
+        leads = [lead - 1 for lead in notice.leads] or range(len(texts))
+        stations = [position[station] for station in notice.stations or position if station in position]
+        named = [name for name in variables if name in notice.variables]
+        tags = (
+            [f"{name}: {notice.tag}" for name in named] if 0 < len(named) < len(variables) else [notice.tag]
+        )
+        for tag in tags:
+            tagged[tag][np.ix_(leads, stations)] = True
+    for tag, rows in tagged.items():
+        texts[rows] += f"; {tag}"
+    return texts
+
+
+def _inputs(coverage: Coverage) -> np.ndarray:
+    variables = coverage.task.variables
+    codes = np.where(coverage.reporting, coverage.silent, 2) + 3 * coverage.guided
+    rows = codes.reshape(-1, len(variables)).astype(np.uint8)
+    # Sorting each row as one string of bytes is many times quicker than `axis=0`.
+    kinds, which = np.unique(rows.view(f"V{len(variables)}").ravel(), return_inverse=True)
     texts = []
-    for codes in kinds:
-        usual = np.bincount(codes).argmax()
+    for kind in kinds.view(np.uint8).reshape(-1, len(variables)):
+        usual = np.bincount(kind).argmax()
         others = [
-            f"{name}: {WORDS[code]}"
-            for name, code in zip(task.variables, codes, strict=True)
-            if code != usual
+            f"{name}: {WORDS[code]}" for name, code in zip(variables, kind, strict=True) if code != usual
         ]
         texts.append("; ".join([WORDS[usual], *others]))
-    return np.array(texts, dtype=object)[which].reshape(guided.shape[:2])
+    return np.array(texts, dtype=object)[which].reshape(codes.shape[:2])

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -27,10 +27,16 @@ def check_meteogram_target(path: str | os.PathLike[str]) -> None:
     check_page_target(Path(path), KIND)
 
 
-def write_meteograms(forecast: pd.DataFrame, observed: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+def write_meteograms(
+    forecast: pd.DataFrame,
+    observed: pd.DataFrame,
+    path: str | os.PathLike[str],
+    warnings: Mapping[str, Sequence[str]] | None = None,
+) -> None:
     """Draw the newest issue in `forecast`, which is laid out as the `forecast` command writes it.
 
-    `observed` has `time`, `station` and any of the variables, hourly; it may be empty.
+    `observed` has `time`, `station` and any of the variables, hourly; it may be empty. `warnings` are
+    sentences by their kind, for the top of the page.
     """
     issued = forecast["forecast_reference_time"].max()
     forecast = forecast[forecast["forecast_reference_time"] == issued]
@@ -71,12 +77,14 @@ def write_meteograms(forecast: pd.DataFrame, observed: pd.DataFrame, path: str |
     legend = [MEASURED, FORECAST, *(key for key, _, _ in bands)]
     chart = Chart("meteogram", "", views, ["Station"], "The dotted line is the issue time.", legend)
     simulated = stations.astype(str).str.startswith(SIMULATED_PREFIX).all()
+    labelled = {SIMULATED: "These stations do not exist."} if simulated else {}
+    labelled |= {kind[0].upper() + kind[1:]: " ".join(texts) for kind, texts in (warnings or {}).items()}
     page = Page(
         KIND,
         f"Forecast issued {moment(issued)}",
         [Section("forecast", "Forecast", [chart])],
         facts=[plural(len(stations), "station"), f"valid until {moment(ahead[-1])}"],
-        warnings={SIMULATED: "These stations do not exist."} if simulated else {},
+        warnings=labelled,
     )
     write_page(page, Path(path))
 
