@@ -12,7 +12,7 @@ import pandas as pd
 
 import stationcast
 from stationcast.dataset import store
-from stationcast.models import forecaster
+from stationcast.models.folder import FORMAT_VERSION
 from stationcast.models.registry import MODELS, model_class
 from tests.stored import blend
 
@@ -50,7 +50,7 @@ def make(folder):
 
 
 if __name__ == "__main__":
-    name = f"dataset-{store.FORMAT_VERSION}-model-{forecaster.FORMAT_VERSION}"
+    name = f"dataset-{store.FORMAT_VERSION}-model-{FORMAT_VERSION}"
     for prefix, write in (("", make), ("blend-", blend.make)):
         with tempfile.TemporaryDirectory() as temporary:
             write(Path(temporary))

@@ -10,8 +10,8 @@ import xarray as xr
 
 import stationcast
 from stationcast.dataset import store
-from stationcast.models import forecaster
 from stationcast.models.auto.members import PRIORS
+from stationcast.models.folder import FORMAT_VERSION
 
 ARCHIVES = sorted(Path(__file__).parent.glob("dataset-*.tar.xz"))
 BLENDS = sorted(Path(__file__).parent.glob("blend-*.tar.xz"))
@@ -37,7 +37,7 @@ def assert_same_forecast(now, then, name="forecast"):
 
 
 def test_the_current_formats_have_an_archive():
-    current = f"dataset-{store.FORMAT_VERSION}-model-{forecaster.FORMAT_VERSION}.tar.xz"
+    current = f"dataset-{store.FORMAT_VERSION}-model-{FORMAT_VERSION}.tar.xz"
     assert current in [path.name for path in ARCHIVES]
     assert f"blend-{current}" in [path.name for path in BLENDS]
 

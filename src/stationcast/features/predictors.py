@@ -1,67 +1,103 @@
-"""The predictors of a departure from the anchor, shared by the ridge, the trees and the networks."""
+"""The predictors of a departure from the anchor, shared by the ridge, the trees and the networks.
 
-from dataclasses import dataclass, replace
+Each has a name. One of a group with a column per variable is "<group>: <variable>", as "trend: wind_speed".
+A model stores the names that it was fitted on and asks for those, so predictors can be added and reordered
+freely. To change what one means, give it a new name and keep the old one in `spare`.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from stationcast._util import masked
 from stationcast._util.clock import HOURS_PER_YEAR
+from stationcast.errors import StationcastError
 from stationcast.features.anchor import Anchored
 from stationcast.features.neighbours import NeighbourWeights, average
 from stationcast.replay.nwp import WIND_COMPONENTS
-from stationcast.replay.replay import Batch, Task
+from stationcast.replay.replay import Batch
+from stationcast.variables import VARIABLES
 
-# Their level means the same at every station and in every season, so it is a safe predictor.
-BOUNDED = ("relative_humidity", "wind_speed")
-SHARED = -1
+Names = tuple[str, ...]
+Blocks = dict[Names, np.ndarray]  # arrays with a column for each of the names
+
+SOLAR_TIME = ("solar sine", "solar cosine")
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
-    """`[B, 1 or H, N, P]`, NaN where unknown."""
-
-    values: np.ndarray
-    names: tuple[str, ...]
-    variable: np.ndarray  # [P]: which variable each column is about, or SHARED
+class Predictors:
+    values: np.ndarray  # [B, 1 or H, N, P], NaN where unknown
+    names: Names
+    for_fitting: Names  # those that a new model takes
+    variables: Names
 
     @classmethod
-    def join(cls, shape: tuple[int, ...], own: dict[str, np.ndarray], shared: dict[str, np.ndarray]) -> Self:
-        """`own` arrays have a column per variable; `shared` ones any number."""
-        blocks = own | shared
-        names = tuple(name for name, block in blocks.items() for _ in range(block.shape[-1]))
-        variable = [
-            column if name in own else SHARED for name in blocks for column in range(blocks[name].shape[-1])
-        ]
-        values = np.empty((*shape, len(names)), dtype=np.float32)
+    def join(cls, shape: tuple[int, ...], variables: Names, blocks: Blocks, spare: Blocks) -> Self:
+        """`spare` predictors are only for stored models that ask for them."""
+        for_fitting, others = (tuple(name for names in part for name in names) for part in (blocks, spare))
+        values = np.empty((*shape, len(for_fitting) + len(others)), dtype=np.float32)
         first = 0
-        for block in blocks.values():
-            values[..., first : first + block.shape[-1]] = block
-            first += block.shape[-1]
-        return cls(values, names, np.array(variable))
+        for names, block in (*blocks.items(), *spare.items()):
+            values[..., first : first + len(names)] = block
+            first += len(names)
+        return cls(values, for_fitting + others, for_fitting, variables)
 
-    def standardised(self, moments: np.ndarray) -> Self:
-        return replace(self, values=masked.standardise(self.values, moments))
+    @cached_property
+    def position(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.names)}
 
-    def __getitem__(self, name: str) -> np.ndarray:
-        first = self.names.index(name)
-        return self.values[..., first : first + self.names.count(name)]
+    def columns(self, names: Sequence[str]) -> list[int]:
+        for name in names:
+            if name not in self.position:
+                raise StationcastError(
+                    f"The model uses the predictor '{name}', which this release does not have. "
+                    "Upgrade stationcast, or train the model again."
+                )
+        return [self.position[name] for name in names]
+
+    def select(self, names: Sequence[str]) -> np.ndarray:
+        """`[B, 1 or H, N, len(names)]`."""
+        columns = self.columns(names)
+        if columns and columns == list(range(columns[0], columns[-1] + 1)):
+            return self.values[..., columns[0] : columns[-1] + 1]  # a view, which saves a large copy
+        return self.values.take(columns, axis=-1)
+
+    def __getitem__(self, group: str) -> np.ndarray:
+        """`[B, 1 or H, N, V]`."""
+        return self.select(per_variable(group, self.variables))
 
 
-def bounded(task: Task) -> list[int]:
-    return [index for index, name in enumerate(task.variables) if name in BOUNDED]
+def per_variable(group: str, variables: Iterable[str]) -> Names:
+    return tuple(f"{group}: {variable}" for variable in variables)
 
 
-def at_issue(anchored: Anchored) -> Features:
+def is_about_another(name: str, variable: str) -> bool:
+    """Whether the predictor is another variable's column of a group."""
+    return name.partition(": ")[2] not in ("", variable)
+
+
+def level_of(variable: str) -> str:
+    """The predictor that is the anchor itself. It is fitted only for a `comparable` variable."""
+    return f"anchor {variable}"
+
+
+def at_issue(anchored: Anchored) -> Predictors:
     """What is the same for every lead: the latest departures, at the station and around it."""
-    return anchored.batch.remember("issue features", lambda: _at_issue(anchored))
+    return anchored.batch.remember(("predictors at issue", anchored.anchor), lambda: _at_issue(anchored))
 
 
-def by_lead(anchored: Anchored) -> Features:
-    return anchored.batch.remember("lead features", lambda: _by_lead(anchored))
+def by_lead(anchored: Anchored) -> Predictors:
+    return anchored.batch.remember(("predictors by lead", anchored.anchor), lambda: _by_lead(anchored))
 
 
-def _at_issue(anchored: Anchored) -> Features:
+def _groups(own: dict[str, np.ndarray], variables: Names) -> Blocks:
+    return {per_variable(group, variables): block for group, block in own.items()}
+
+
+def _at_issue(anchored: Anchored) -> Predictors:
     departures, batch, scale = anchored.departures, anchored.batch, anchored.anchor.scale
 
     def mean(oldest: int, newest: int = 0) -> np.ndarray:
@@ -96,10 +132,11 @@ def _at_issue(anchored: Anchored) -> Features:
         own |= dict.fromkeys(names, np.zeros_like(last))
     present = ~np.isnan(departures[:, -24:])
     own["silence"] = np.where(present.any(axis=1), present[:, ::-1].argmax(axis=1), 24)[:, None] / 24
-    return Features.join((len(batch), 1, len(batch.sites)), own, {})
+    variables = batch.task.variables
+    return Predictors.join((len(batch), 1, len(batch.sites)), variables, _groups(own, variables), {})
 
 
-def _by_lead(anchored: Anchored) -> Features:
+def _by_lead(anchored: Anchored) -> Predictors:
     batch, scale = anchored.batch, anchored.anchor.scale
     own = {
         "yesterday": anchored.ahead(anchored.departures),
@@ -107,18 +144,23 @@ def _by_lead(anchored: Anchored) -> Features:
         "daily bias": (anchored.bias - anchored.level) / scale,
         "daily cycle": (anchored.usual - anchored.usual.mean(axis=1, keepdims=True)) / scale,
     }
-    climate = anchored.anchor.climate
-    shared = _sun(batch) | {
-        "anchor": ((anchored.value - climate.mean) / climate.deviation)[..., bounded(batch.task)]
-    }
+    climate, variables = anchored.anchor.climate, batch.task.variables
+    levels = (anchored.value - climate.mean) / climate.deviation
+    shared = _sun(batch)
+    spare: Blocks = {}
+    for column, name in enumerate(variables):
+        comparable = name in VARIABLES and VARIABLES[name].comparable
+        (shared if comparable else spare)[level_of(name),] = levels[..., column, None]
     if batch.task.has_nwp:
         own_nwp, shared_nwp = _nwp(anchored)
         own |= {name: block / scale for name, block in own_nwp.items()}
         shared |= shared_nwp
-    return Features.join((*batch.valid.shape, len(batch.sites)), own, shared)
+    return Predictors.join(
+        (*batch.valid.shape, len(batch.sites)), variables, _groups(own, variables) | shared, spare
+    )
 
 
-def _sun(batch: Batch) -> dict[str, np.ndarray]:
+def _sun(batch: Batch) -> Blocks:
     """Local solar time, which means the same at every longitude, and the sine of the sun's elevation."""
     hours, sites = batch.valid[..., None], batch.sites
     longitude, latitude = (
@@ -130,12 +172,14 @@ def _sun(batch: Batch) -> dict[str, np.ndarray]:
         angle
     )
     return {
-        "solar time": np.stack([np.sin(angle), np.cos(angle), np.sin(2 * angle), np.cos(2 * angle)], axis=-1),
-        "sun": (np.maximum(elevation, 0) * sites.located)[..., None],
+        SOLAR_TIME: np.stack([np.sin(angle), np.cos(angle)], axis=-1),
+        ("solar sine 2", "solar cosine 2"): np.stack([np.sin(2 * angle), np.cos(2 * angle)], axis=-1),
+        ("sun",): (np.maximum(elevation, 0) * sites.located)[..., None],
     }
 
 
-def _nwp(anchored: Anchored) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+def _nwp(anchored: Anchored) -> tuple[dict[str, np.ndarray], Blocks]:
+    """The groups that have a column per variable, in physical units, and the other predictors."""
     batch, margin = anchored.batch, 4
     variables, horizon = len(batch.task.variables), batch.task.horizon
     extended = batch.nearest(batch.issue[:, None] + np.arange(1 - margin, horizon + margin + 1))
@@ -172,9 +216,10 @@ def _nwp(anchored: Anchored) -> tuple[dict[str, np.ndarray], dict[str, np.ndarra
     if batch.task.cells > 1:
         cells = batch.guidance[..., :variables]
         own["other cells"] = masked.mean(cells[..., 1:, :], axis=-2) - cells[..., 0, :]
+    extra = batch.task.fields[variables:]
     shared = {
-        f"extra {name}": changes[name][..., variables:]
-        for name in ("from yesterday", "from now", "nearby hours")
+        tuple(f"extra {field} {change}" for field in extra): changes[change][..., variables:]
+        for change in ("from yesterday", "from now", "nearby hours")
     }
     if WIND_COMPONENTS[0] in batch.task.fields:
         # How much of a daily swing reaches a station depends on where the air comes from, and on calm.
@@ -185,6 +230,12 @@ def _nwp(anchored: Anchored) -> tuple[dict[str, np.ndarray], dict[str, np.ndarra
             "swing north": swing * north * calm,
             "swing calm": swing * calm,
         }
-        sectors = [east, north, east * north, east**2 - north**2, np.ones_like(calm)]
-        shared["wind sector"] = calm * np.concatenate(sectors, axis=-1)
-    return own, shared | {"extra": now[..., variables:]}
+        sectors = {
+            "wind east": east,
+            "wind north": north,
+            "wind east north": east * north,
+            "wind east less north": east**2 - north**2,
+            "wind calm": np.ones_like(calm),
+        }
+        shared[tuple(sectors)] = calm * np.concatenate(list(sectors.values()), axis=-1)
+    return own, shared | {tuple(f"extra {field}" for field in extra): now[..., variables:]}

@@ -184,11 +184,18 @@ class Adapted(Model):
 
     def save(self, folder: Path) -> None:
         self.base.save(folder)
-        arrays = {"coefficients": self.coefficients, "mean": self.mean, "deviation": self.deviation}
-        save_arrays(folder / "adapter.safetensors", arrays)
+        self.save_correction(folder)
 
     def load(self, folder: Path) -> None:
         self.base.load(folder)
+        self.load_correction(folder)
+
+    def save_correction(self, folder: Path) -> None:
+        """The adapter, without the base model."""
+        arrays = {"coefficients": self.coefficients, "mean": self.mean, "deviation": self.deviation}
+        save_arrays(folder / "adapter.safetensors", arrays)
+
+    def load_correction(self, folder: Path) -> None:
         arrays = load_arrays(folder / "adapter.safetensors")
         self.coefficients, self.mean, self.deviation = (
             arrays["coefficients"],

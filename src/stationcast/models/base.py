@@ -69,4 +69,4 @@ class Model(ABC):
         return ""
 
     def _with_cuts(self, summary: str) -> str:
-        return f"{summary} (the time budget {'; '.join(self.cuts)})" if self.cuts else summary
+        return f"{summary} (the time budget {'; '.join(self.cuts)})".strip() if self.cuts else summary

@@ -1,27 +1,24 @@
 """A fitted model as users meet it: physically possible forecasts, and a folder that holds it."""
 
-import hashlib
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from itertools import compress
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from stationcast import __version__
 from stationcast._util.progress import log
-from stationcast._util.storage import load_json, save_json
-from stationcast.errors import StationcastError
 from stationcast.models.adapter import Adapted, AdapterOptions
 from stationcast.models.base import Model
+from stationcast.models.folder import Description, seal, snapshot
 from stationcast.models.registry import model_class
 from stationcast.models.spec import Spec
 from stationcast.replay.replay import Batch, Task
 from stationcast.replay.training import Training
-from stationcast.variables import LIMITS
+from stationcast.variables import VARIABLES, Variable
 
-FORMAT_VERSION = 1
-DESCRIPTION = "model.json"
+NWP_SOURCE = "nwp"  # the name of the source that `--nwp PATH` gives
 DEFAULT_LEVELS = (0.1, 0.5, 0.9)
 
 
@@ -35,6 +32,8 @@ class Forecast:
 class Forecaster:
     spec: Spec
     model: Model
+    # Once loaded, these are the records that the model was fitted with.
+    variables: Mapping[str, Variable] = field(default_factory=lambda: VARIABLES, repr=False)
 
     @classmethod
     def fit(cls, spec: Spec, training: Training) -> Self:
@@ -62,7 +61,8 @@ class Forecaster:
 
     def forecast(self, batch: Batch, levels: Sequence[float] = DEFAULT_LEVELS) -> Forecast:
         """`levels` must be in rising order."""
-        low, high = np.array([LIMITS[name] for name in self.task.variables], dtype=np.float32).T
+        limits = [self.variables[name].limits for name in self.task.variables]
+        low, high = np.array(limits, dtype=np.float32).T
         point = np.clip(self.model.predict(batch), low, high).astype(np.float32)
         quantiles = self.model.quantiles(batch, point, levels) if levels else None
         if quantiles is not None:
@@ -73,58 +73,39 @@ class Forecaster:
         """Everything already in `folder` is sealed with the model, so that damage to any of it is noticed."""
         folder.mkdir(parents=True, exist_ok=True)
         self.model.save(folder)
+        task = asdict(self.task)
+        names, fields, guided, cells = (task.pop(key) for key in ("variables", "fields", "guided", "cells"))
+        source = {"fields": fields, "guided": list(compress(names, guided)), "cells": cells}
         description = {
-            "format_version": FORMAT_VERSION,
-            "written_by": f"stationcast {__version__}",
             "spec": self.spec.text,
             "name": self.spec.name,
             "options": asdict(self.spec.options),
             "adapter": self.spec.adapter and asdict(self.spec.adapter),
-            "task": asdict(self.task),
-            "sha256": {
-                path.relative_to(folder).as_posix(): _digest(path)
-                for path in sorted(folder.rglob("*"))
-                if path.is_file()
-            },
+            "cuts": self.model.cuts,
+            "task": task,
+            "variables": [self.variables[name].to_json() for name in names],
+            "sources": {NWP_SOURCE: source} if fields else {},
         }
-        save_json(folder / DESCRIPTION, description)
+        seal(folder, description)
 
     @classmethod
-    def load(cls, folder: Path, required: Sequence[str] = ()) -> Self:
-        if not (folder / DESCRIPTION).is_file():
-            raise StationcastError(
-                f"{folder} is not a model: it has no {DESCRIPTION}. `stationcast train` makes one."
-            )
-        try:
-            description = load_json(folder / DESCRIPTION)
-            _check(folder, description, required)
-            adapter = description["adapter"] and AdapterOptions(**description["adapter"])
-            options = model_class(description["name"]).Options(**description["options"])
-            spec = Spec(description["spec"], description["name"], options, adapter)
-            stored = description["task"]
-            task = Task(**stored | {key: tuple(stored[key]) for key in ("variables", "fields", "guided")})
-            model = Adapted(spec.build(task), adapter) if adapter else spec.build(task)
-            model.load(folder)
-        except (ValueError, KeyError, TypeError, AttributeError, OSError) as error:
-            raise StationcastError(
-                f"{folder / DESCRIPTION} is damaged ({error}). Train the model again."
-            ) from error
-        return cls(spec, model)
+    def load(cls, folder: Path) -> Self:
+        with snapshot(folder) as (copy, description):
+            return cls.from_snapshot(copy, description)
 
-
-def _check(folder: Path, description: dict[str, Any], required: Sequence[str]) -> None:
-    if description["format_version"] > FORMAT_VERSION:
-        raise StationcastError(
-            f"{folder} has model format {description['format_version']}, which is newer than this release "
-            f"reads ({FORMAT_VERSION}). Upgrade stationcast."
-        )
-    for name, digest in (dict.fromkeys(required) | description["sha256"]).items():
-        if not (folder / name).is_file() or _digest(folder / name) != digest:
-            raise StationcastError(
-                f"{folder / name} is missing or damaged. Restore it, or train the model again."
-            )
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    @classmethod
+    def from_snapshot(cls, folder: Path, description: Description) -> Self:
+        adapter = description["adapter"] and AdapterOptions(**description["adapter"])
+        options = model_class(description["name"]).Options(**description["options"])
+        spec = Spec(description["spec"], description["name"], options, adapter)
+        variables = {stored["name"]: Variable.from_json(stored) for stored in description["variables"]}
+        task = Task(variables=tuple(variables), **description["task"])
+        if description["sources"]:
+            (source,) = description["sources"].values()
+            guided = tuple(name in source["guided"] for name in variables)
+            task = replace(task, fields=tuple(source["fields"]), guided=guided, cells=source["cells"])
+        model = spec.build(task)
+        model.cuts = tuple(description["cuts"])
+        model = Adapted(model, adapter) if adapter else model
+        model.load(folder)
+        return cls(spec, model, variables)

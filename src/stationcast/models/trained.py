@@ -12,6 +12,7 @@ from stationcast._util import outputs
 from stationcast._util.storage import load_arrays, load_json, save_arrays, save_json
 from stationcast.dataset.preparation import Preparation
 from stationcast.dataset.stations import ATTRIBUTES
+from stationcast.models.folder import snapshot
 from stationcast.models.forecaster import Forecaster
 
 KIND = "model"
@@ -47,9 +48,13 @@ class TrainedModel:
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
-        forecaster = Forecaster.load(Path(folder), required=[DATA])
-        data = load_json(Path(folder) / DATA)
-        stations = pd.DataFrame(data["stations"]).astype(dict.fromkeys(ATTRIBUTES, float))
-        preparation = Preparation.from_json(data["preparation"])
-        normals = load_arrays(Path(folder) / NORMALS) if (Path(folder) / NORMALS).exists() else {}
-        return cls(forecaster, stations, preparation, data["last_hour"], data["simulated"], normals)
+        with snapshot(Path(folder), required=[DATA]) as (copy, description):
+            data = load_json(copy / DATA)
+            return cls(
+                Forecaster.from_snapshot(copy, description),
+                pd.DataFrame(data["stations"]).astype(dict.fromkeys(ATTRIBUTES, float)),
+                Preparation.from_json(data["preparation"]),
+                data["last_hour"],
+                data["simulated"],
+                load_arrays(copy / NORMALS) if (copy / NORMALS).exists() else {},
+            )

@@ -66,8 +66,7 @@ class Members:
         if days >= DAYS_FOR_TREES:
             if left() > 0:
                 log.info("auto: fitting boosting")
-                boosting = Boosting(task, options)
-                boosting.ridge = members.ridge
+                boosting = _with_trees(members.ridge)
                 boosting.fit_trees(training.part("boosting", 0.45 * left()))
                 members.models["boosting"] = [boosting]
                 members.cuts += boosting.cuts
@@ -130,25 +129,30 @@ class Members:
         self.ridge.save(folder / "ridge")
         for name, models in self.models.items():
             for number, model in enumerate(models):
-                model.save(_folder(folder, name, number))
+                if isinstance(model, Adapted | Boosting):
+                    model.save_correction(folder / "ridge")
+                elif model is not self.ridge:
+                    model.save(folder / f"{name}-{number}")
         save_json(folder / "members.json", {name: len(models) for name, models in self.models.items()})
 
     @classmethod
     def load(cls, folder: Path, task: Task) -> Self:
         members = cls(task, Ridge(task, BoostingOptions()))
-        for name, count in load_json(folder / "members.json").items():
-            members.models[name] = [members._blank(name) for _ in range(count)]
-            for number, model in enumerate(members.models[name]):
-                model.load(_folder(folder, name, number))
-                if isinstance(model, Boosting):
-                    model.ridge = members.ridge
         members.ridge.load(folder / "ridge")
+        for name, count in load_json(folder / "members.json").items():
+            members.models[name] = [members._load(folder, name, number) for number in range(count)]
         return members
 
-    def _blank(self, name: str) -> Model:
-        if name.startswith("ridge"):
-            return self.ridge if name == "ridge" else _with_adapter(self.ridge, 0)
-        return Spec.parse("decaying-bias" if name == "bias" else name).build(self.task)
+    def _load(self, folder: Path, name: str, number: int) -> Model:
+        if name == "ridge":
+            return self.ridge
+        if name in ("ridge+adapter", "boosting"):
+            correction = _with_trees(self.ridge) if name == "boosting" else _with_adapter(self.ridge, 0)
+            correction.load_correction(folder / "ridge")
+            return correction
+        model = Spec.parse("decaying-bias" if name == "bias" else name).build(self.task)
+        model.load(folder / f"{name}-{number}")
+        return model
 
 
 def _refitted(model: NeuralModel, training: Training) -> NeuralModel | None:
@@ -170,8 +174,10 @@ def _with_adapter(ridge: Ridge, origins: int) -> Adapted:
     return Adapted(ridge, AdapterOptions(origins=origins), paradigm="SSSV")
 
 
-def _folder(folder: Path, name: str, number: int) -> Path:
-    return folder / ("ridge" if name in ("ridge", "ridge+adapter", "boosting") else f"{name}-{number}")
+def _with_trees(ridge: Ridge) -> Boosting:
+    boosting = Boosting(ridge.task, ridge.options)
+    boosting.ridge = ridge
+    return boosting
 
 
 def _seed(training: Training, number: int) -> int:

@@ -77,8 +77,8 @@ def _table(ridge: Ridge, anchored: Anchored) -> gbm.Table:
     ]
     if batch.task.has_nwp:
         own += [by_lead["anomaly"], np.abs(by_lead["trend"]), np.abs(by_lead["older runs"])]
-    level = anchored.forecast(linear)[..., predictors.bounded(batch.task)]
-    shared = np.concatenate([level, by_lead["solar time"][..., :2], by_lead["sun"]], axis=-1)
+    level = anchored.forecast(linear)[..., ridge.comparable]
+    shared = np.concatenate([level, by_lead.select([*predictors.SOLAR_TIME, "sun"])], axis=-1)
 
     def table(variable: int, rows: gbm.Rows) -> np.ndarray:
         columns = [np.broadcast_to(column, linear.shape)[*rows, variable] for column in own]

@@ -7,7 +7,7 @@ import numpy as np
 
 from stationcast._util import masked
 from stationcast._util.progress import track
-from stationcast._util.storage import load_arrays, save_arrays
+from stationcast._util.storage import load_arrays, load_json, save_arrays, save_json
 from stationcast.features import predictors
 from stationcast.features.anchor import Anchor, Anchored
 from stationcast.models.base import Model
@@ -19,7 +19,7 @@ PENALTIES = (0.001, 0.004, 0.016, 0.06, 0.25, 1.0, 4.0)  # per case, on standard
 OTHER_VARIABLES = (1, 8, 64)  # how much harder the predictors about other variables are penalised
 LARGEST_TARGET = 4  # in deviations: one freak error should not steer the fit
 OUTAGES = 0.04
-SAVED = ("issue_moments", "lead_moments", "coefficients")
+CONSTANT, TIMES = "constant", " × "
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,11 @@ class Ridge(Model):
     uses_nwp = True
 
     anchor: Anchor
-    issue_moments: np.ndarray
+    # The columns, in order: a constant, these predictors standardised, and products of two of them.
+    issue_names: predictors.Names
+    lead_names: predictors.Names
+    interactions: predictors.Names
+    issue_moments: np.ndarray  # [2, P]: the mean and deviation in training
     lead_moments: np.ndarray
     coefficients: np.ndarray  # [H, V, P]
     penalties: np.ndarray  # [H, V, P], kept for refitting
@@ -44,18 +48,33 @@ class Ridge(Model):
 
     def fit(self, training: Training) -> None:
         training.require_windows("ridge")
-        about = self._scale_predictors(training)
+        self._choose_predictors(training)
         fitting = self._products(training, training.issues, self.options.cases)
         validating = self._products(training, training.validation_issues, self.options.cases // 3)
-        self.penalties = _choose_penalties(fitting, validating, about)
+        about_another = [
+            [predictors.is_about_another(column.split(TIMES)[0], target) for column in self.columns]
+            for target in self.task.variables
+        ]
+        self.penalties = _choose_penalties(fitting, validating, np.array(about_another))
         self._solve(training, fitting, None)
 
     def refit(self, training: Training) -> None:
         """Fit again with the penalties already chosen."""
-        self._scale_predictors(training)
+        self._choose_predictors(training)
         self._solve(
             training, self._products(training, training.issues, self.options.cases), self.modes.penalties
         )
+
+    @property
+    def columns(self) -> predictors.Names:
+        return (CONSTANT, *self.issue_names, *self.lead_names, *self.interactions)
+
+    @property
+    def comparable(self) -> list[int]:
+        """The positions of the variables whose level was a predictor when this was fitted."""
+        return [
+            at for at, name in enumerate(self.task.variables) if predictors.level_of(name) in self.lead_names
+        ]
 
     def departure(self, anchored: Anchored) -> np.ndarray:
         """The scaled departure from the anchor, `[B, H, N, V]`."""
@@ -84,36 +103,41 @@ class Ridge(Model):
         weights, split = self.coefficients.swapaxes(1, 2), at_issue.shape[-1]
         return at_issue @ weights[:, :split] + by_lead @ weights[:, split:]
 
-    def _scale_predictors(self, training: Training) -> np.ndarray:
-        """Returns which variable each predictor is about."""
+    def _choose_predictors(self, training: Training) -> None:
         self.anchor = Anchor.fit(training)
         anchored = self.anchor.at(training.sample())
         at_issue, by_lead = predictors.at_issue(anchored), predictors.by_lead(anchored)
-        self.issue_moments, self.lead_moments = (
-            masked.moments(at_issue.values),
-            masked.moments(by_lead.values),
-        )
+        self.issue_names, self.lead_names = at_issue.for_fitting, by_lead.for_fitting
+        self.issue_moments = masked.moments(at_issue.select(self.issue_names))
+        self.lead_moments = masked.moments(by_lead.select(self.lead_names))
         # Silences are rare, and scaled by their own spread they would all be outliers.
         self.issue_moments[1] = np.maximum(self.issue_moments[1], 0.2)
-        count = self._predictors(anchored)[1].shape[-1] - len(by_lead.variable)
-        products = np.arange(count) % len(self.task.variables)
-        return np.concatenate([[predictors.SHARED], at_issue.variable, by_lead.variable, products])
+        # How much an error persists, and how far the NWP can be trusted, depend on the time of day.
+        self.interactions = tuple(
+            name + TIMES + clock
+            for group in ("last", "day", "anomaly" if self.task.has_nwp else "yesterday")
+            for clock in predictors.SOLAR_TIME
+            for name in predictors.per_variable(group, self.task.variables)
+        )
 
     def _predictors(self, anchored: Anchored) -> tuple[np.ndarray, np.ndarray]:
-        """`[B, 1, N, P]` led by a constant, and `[B, H, N, P]`."""
-        at_issue = predictors.at_issue(anchored).standardised(self.issue_moments)
-        by_lead = predictors.by_lead(anchored).standardised(self.lead_moments)
-        # How much an error persists, and how far the NWP can be trusted, depend on the time of day.
-        changing = [
-            at_issue["last"],
-            at_issue["day"],
-            by_lead["anomaly" if self.task.has_nwp else "yesterday"],
-        ]
-        clock = by_lead["solar time"]
-        products = [block * clock[..., phase : phase + 1] for block in changing for phase in range(2)]
+        """The `columns`: `[B, 1, N, P]` for those that do not vary with the lead, then `[B, H, N, P]`."""
+        at_issue = masked.standardise(
+            predictors.at_issue(anchored).select(self.issue_names), self.issue_moments
+        )
+        by_lead = masked.standardise(predictors.by_lead(anchored).select(self.lead_names), self.lead_moments)
+        named = {
+            name: values[..., column]
+            for names, values in ((self.issue_names, at_issue), (self.lead_names, by_lead))
+            for column, name in enumerate(names)
+        }
+        products = np.empty((len(self.interactions), *by_lead.shape[:3]), np.float32)
+        for product, name in zip(products, self.interactions, strict=True):
+            first, second = name.split(TIMES)
+            np.multiply(named[first], named[second], out=product)
         return (
-            np.concatenate([np.ones_like(at_issue.values[..., :1]), at_issue.values], axis=-1),
-            np.concatenate([by_lead.values, *products], axis=-1),
+            np.concatenate([np.ones_like(at_issue[..., :1]), at_issue], axis=-1),
+            np.concatenate([by_lead, np.moveaxis(products, 0, -1)], axis=-1),
         )
 
     def _products(self, training: Training, issues: np.ndarray, cases: int) -> np.ndarray:
@@ -136,11 +160,26 @@ class Ridge(Model):
     def save(self, folder: Path) -> None:
         self.anchor.save(folder)
         self.modes.save(folder)
-        save_arrays(folder / "ridge.safetensors", {name: getattr(self, name) for name in SAVED})
+        targets = dict.fromkeys(self.task.variables, self.columns)
+        names = {"at_issue": self.issue_names, "by_lead": self.lead_names, "targets": targets}
+        arrays = {"issue_moments": self.issue_moments, "lead_moments": self.lead_moments}
+        arrays |= {f"coefficients: {name}": self.coefficients[:, at] for at, name in enumerate(targets)}
+        save_json(folder / "ridge.json", names)
+        save_arrays(folder / "ridge.safetensors", arrays)
 
     def load(self, folder: Path) -> None:
         self.anchor, self.modes = Anchor.load(folder), NetworkModes.load(folder)
-        vars(self).update(load_arrays(folder / "ridge.safetensors"))
+        names, arrays = load_json(folder / "ridge.json"), load_arrays(folder / "ridge.safetensors")
+        self.issue_names, self.lead_names = tuple(names["at_issue"]), tuple(names["by_lead"])
+        self.issue_moments, self.lead_moments = arrays["issue_moments"], arrays["lead_moments"]
+        used = dict.fromkeys(name for listed in names["targets"].values() for name in listed)
+        self.interactions = tuple(name for name in used if TIMES in name)
+        # One product serves all the targets, with zeros for the columns that a target does not list.
+        position = {name: column for column, name in enumerate(self.columns)}
+        self.coefficients = np.zeros((self.task.horizon, len(self.task.variables), len(position)), np.float32)
+        for at, target in enumerate(self.task.variables):
+            columns = [position[name] for name in names["targets"][target]]
+            self.coefficients[:, at, columns] = arrays[f"coefficients: {target}"]
 
     @property
     def parameters(self) -> int:
@@ -166,12 +205,12 @@ def _accumulate(sums: np.ndarray, rows: np.ndarray, targets: np.ndarray) -> None
             sums[variable, :-1, :-1] += rows[~missing].T @ rows[~missing]
 
 
-def _choose_penalties(fitting: np.ndarray, validating: np.ndarray, about: np.ndarray) -> np.ndarray:
+def _choose_penalties(fitting: np.ndarray, validating: np.ndarray, about_another: np.ndarray) -> np.ndarray:
+    """`[H, V, P]`. `about_another` is `[V, P]`."""
     horizon, variables = fitting.shape[:2]
-    own = (about == np.arange(variables)[:, None]) | (about == predictors.SHARED)
     # Strongest first: where validation has no case, all tie and the cautious one wins.
     candidates = np.array(
-        [each * np.where(own, 1, other) for each in PENALTIES for other in OTHER_VARIABLES]
+        [each * np.where(about_another, other, 1) for each in PENALTIES for other in OTHER_VARIABLES]
     )[::-1]
     candidates[..., 0] = 1e-6
     # Neighbouring leads want alike penalties, so a few are tried, and each has a say in those around it.

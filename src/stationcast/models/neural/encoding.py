@@ -10,7 +10,7 @@ import torch
 
 from stationcast._util import masked
 from stationcast._util.clock import harmonics
-from stationcast._util.storage import load_arrays, save_arrays
+from stationcast._util.storage import load_arrays, load_json, save_arrays, save_json
 from stationcast.dataset.stations import Sites
 from stationcast.features import predictors
 from stationcast.features.anchor import Anchor
@@ -26,22 +26,21 @@ class Encoding:
     anchor: Anchor
     anchored: bool
     cells: int
-    moments: dict[
-        str, np.ndarray
-    ]  # per anchored input that is built: the training mean and deviation, stacked
+    covariates: predictors.Names  # those that vary with the lead; none if the network reads no covariates
+    moments: dict[str, np.ndarray]  # [2, P] for each anchored input: its mean and deviation in training
 
     @classmethod
     def fit(cls, training: Training, anchored: bool, cells: int, covariates: bool = False) -> Self:
-        replay = training.replay
-        encoding = cls(Anchor.fit(training), anchored, min(cells, replay.task.cells), {})
+        encoding = cls(Anchor.fit(training), anchored, min(cells, training.replay.task.cells), (), {})
         if not anchored:
             return encoding
-        sample = encoding._anchored_inputs(training.sample(), covariates)
-        return replace(encoding, moments={name: masked.moments(values) for name, values in sample.items()})
-
-    @property
-    def covariates(self) -> bool:
-        return "future" in self.moments
+        sample = training.sample()
+        if covariates:
+            encoding = replace(
+                encoding, covariates=predictors.by_lead(encoding.anchor.at(sample)).for_fitting
+            )
+        inputs = encoding._anchored_inputs(sample)
+        return replace(encoding, moments={name: masked.moments(values) for name, values in inputs.items()})
 
     def shape(self, history: int, horizon: int) -> Shape:
         sites = self.anchor.climate.sites
@@ -71,16 +70,26 @@ class Encoding:
     def inputs(self, batch: Batch) -> Inputs:
         history, mask, guidance, past, future = self._anchored(batch) if self.anchored else self._plain(batch)
         hours = np.concatenate([batch.past(batch.task.history), batch.valid], axis=1)
-        stations = (self._of_stations(batch.replay, part) for part in range(3))
-        values = (history, mask, guidance, past, future, hours, _calendar(hours), *stations)
+        values = (
+            history,
+            mask,
+            guidance,
+            past,
+            future,
+            hours,
+            _calendar(hours),
+            *self._of_stations(batch.replay),
+        )
         return Inputs(*(torch.from_numpy(np.ascontiguousarray(array)) for array in values))
 
-    def _of_stations(self, replay: Replay, part: int) -> np.ndarray:
-        return replay.per_station((self, part), lambda whole: self.stations(whole.sites)[part])
+    def _of_stations(self, replay: Replay) -> tuple[np.ndarray, ...]:
+        """`stations`, worked out once for a replay and all its samples."""
+        table = replay.per_station(self, lambda whole: np.column_stack(self.stations(whole.sites)))
+        return table[:, :3].astype(np.float32), table[:, 3:5].astype(np.float32), table[:, 5].astype(np.int64)
 
     def _anchored(self, batch: Batch) -> tuple[np.ndarray, ...]:
         departures = self.anchor.at(batch).departures[:, -batch.task.history :]
-        inputs = self._anchored_inputs(batch, self.covariates)
+        inputs = self._anchored_inputs(batch)
         scaled = {name: masked.standardise(values, self.moments[name]) for name, values in inputs.items()}
         return (
             masked.fill(departures),
@@ -90,21 +99,22 @@ class Encoding:
             scaled.get("future", np.empty((*scaled["guidance"].shape[:3], 0), np.float32)),
         )
 
-    def _anchored_inputs(self, batch: Batch, covariates: bool) -> dict[str, np.ndarray]:
+    def _anchored_inputs(self, batch: Batch) -> dict[str, np.ndarray]:
         anchored, history = self.anchor.at(batch), batch.task.history
         variables = len(batch.task.variables)
         if self.cells:
             guidance = self._cells(batch) - anchored.ahead(anchored.recent_reference)[..., None, :]
         else:
             guidance = np.empty((*batch.valid.shape, len(batch.sites), 0, variables), np.float32)
-        if not covariates:
+        if not self.covariates:
             return {"guidance": guidance}
         past = harmonics(batch.past(history), 24, 1)[:, :, None].repeat(len(batch.sites), axis=2)
         if self.cells:
             recent = anchored.recent_reference[:, np.arange(-history, 0) % 24]
             anomaly = anchored.past_reference[:, -history:] - recent
             past = np.concatenate([past, anomaly, batch.past_guidance(history)[..., variables:]], axis=-1)
-        return {"guidance": guidance, "past": past, "future": predictors.by_lead(anchored).values}
+        future = predictors.by_lead(anchored).select(self.covariates)
+        return {"guidance": guidance, "past": past, "future": future}
 
     def _plain(self, batch: Batch) -> tuple[np.ndarray, ...]:
         climate = self.anchor.climate
@@ -136,12 +146,14 @@ class Encoding:
 
     def save(self, folder: Path) -> None:
         self.anchor.save(folder)
+        save_json(folder / "encoding.json", {"covariates": self.covariates})
         save_arrays(folder / "encoding.safetensors", self.moments | {"cells": np.array(self.cells)})
 
     @classmethod
     def load(cls, folder: Path, anchored: bool) -> Self:
         moments = load_arrays(folder / "encoding.safetensors")
-        return cls(Anchor.load(folder), anchored, int(moments.pop("cells")), moments)
+        covariates = tuple(load_json(folder / "encoding.json")["covariates"])
+        return cls(Anchor.load(folder), anchored, int(moments.pop("cells")), covariates, moments)
 
 
 def _calendar(hours: np.ndarray) -> np.ndarray:

@@ -41,6 +41,7 @@ class NeuralModel(Model):
     encoding: Encoding
     network: Network
     record = Record()
+    outcome = ""  # of the fit, in words; a loaded network has none
 
     @classmethod
     def of(cls, network: type[Network]) -> type["NeuralModel"]:
@@ -88,8 +89,10 @@ class NeuralModel(Model):
         def train_helper(helper: Network) -> None:
             run(helper, HELPER_SHARE)
 
+        self.outcome = "zero-shot"
         if self.network.initialise(train_helper):
             self.record = run(self.network)
+            self.outcome = f"kept epoch {self.record.best_epoch} of {self.record.epochs}"
             self.seconds_per_batch = self.record.seconds_per_batch
         self.cuts = tuple(cuts)
         self.network.eval()
@@ -125,9 +128,7 @@ class NeuralModel(Model):
         return self.encoding.anchor
 
     def summary(self) -> str:
-        if not self.record.validation_losses:
-            return "zero-shot"
-        return self._with_cuts(f"kept epoch {self.record.best_epoch} of {self.record.epochs}")
+        return self._with_cuts(self.outcome)
 
     @property
     def parameters(self) -> int:

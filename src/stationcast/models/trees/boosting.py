@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import lightgbm
 import numpy as np
 
 from stationcast._util.progress import track
+from stationcast._util.storage import load_json, save_json
 from stationcast.errors import StationcastError
 from stationcast.features import predictors
 from stationcast.features.anchor import Anchor, Anchored
@@ -58,6 +60,7 @@ class Boosting(Model):
 
     ridge: Ridge
     boosters: list[lightgbm.Booster]
+    columns: dict[str, list[str]]  # the predictors of each target's trees
 
     def fit(self, training: Training) -> None:
         deadline = training.deadline()
@@ -68,6 +71,8 @@ class Boosting(Model):
     def fit_trees(self, training: Training, sizes: list[int] | None = None) -> None:
         """On the fitted `ridge`. Unless `sizes` gives the number of trees per variable, validation does."""
         deadline = training.deadline()
+        example = self.ridge.anchor.at(training.replay.batch(training.issues[:1]))
+        self.columns = {target: self._choose_columns(example, target) for target in self.task.variables}
 
         def describe(batch: Batch) -> tuple[gbm.Table, np.ndarray]:
             anchored = self.ridge.anchor.at(batch)
@@ -114,28 +119,57 @@ class Boosting(Model):
             "seed": seed,
         }
 
+    def _choose_columns(self, anchored: Anchored, target: str) -> list[str]:
+        variables = self.task.variables
+        offered = (*predictors.at_issue(anchored).for_fitting, *predictors.by_lead(anchored).for_fitting)
+        across = {name for group in ACROSS_VARIABLES for name in predictors.per_variable(group, variables)}
+        return [
+            *(name for name in offered if name in across or not predictors.is_about_another(name, target)),
+            *predictors.per_variable("ridge", variables),
+            # Near a physical limit, such as a calm or saturation, a linear forecast goes wrong.
+            *predictors.per_variable("ridge forecast", (variables[at] for at in self.ridge.comparable)),
+            *("latitude", "longitude", "elevation", f"usual error: {target}", "lead", "solar hour"),
+        ]
+
+    def _own_predictors(self, anchored: Anchored) -> dict[str, np.ndarray]:
+        """Those that only the trees have, each `[B, H, N]`."""
+        batch, sites, linear = anchored.batch, anchored.batch.sites, self.ridge.departure(anchored)
+        columns = {
+            "latitude": sites.latitude,
+            "longitude": sites.longitude,
+            "elevation": sites.elevation,
+            "lead": np.arange(self.task.horizon)[:, None],
+            "solar hour": (batch.issue[:, None, None] + np.nan_to_num(sites.longitude) / 15) % 24,
+        }
+        groups = {
+            "ridge": linear,
+            "ridge forecast": anchored.forecast(linear),
+            "usual error": anchored.usual_level,
+        }
+        for group, values in groups.items():
+            names = predictors.per_variable(group, self.task.variables)
+            columns.update(zip(names, np.moveaxis(values, -1, 0), strict=True))
+        return {name: np.broadcast_to(values, linear.shape[:3]) for name, values in columns.items()}
+
     def _table(self, anchored: Anchored) -> gbm.Table:
-        batch, sites = anchored.batch, anchored.batch.sites
         at_issue, by_lead = predictors.at_issue(anchored), predictors.by_lead(anchored)
-        linear = self.ridge.departure(anchored)
-        # Near a physical limit, such as a calm or saturation, a linear forecast goes wrong.
-        linear = np.concatenate(
-            [linear, anchored.forecast(linear)[..., predictors.bounded(self.task)]], axis=-1
-        )
+        own = self._own_predictors(anchored)
+
+        def gather(names: list[str], rows: gbm.Rows) -> np.ndarray:
+            issue, _, station = rows
+            if names[0] in own:
+                return np.stack([own[name][rows] for name in names], axis=-1)
+            if names[0] in at_issue.position:
+                return at_issue.select(names)[issue, 0, station]
+            return by_lead.values[rows][:, by_lead.columns(names)]
 
         def table(variable: int, rows: gbm.Rows) -> np.ndarray:
-            issue, lead, station = rows
-            place = (sites.latitude, sites.longitude, sites.elevation, anchored.usual_level[:, variable])
-            columns = [
-                at_issue.values[..., _seen(at_issue, variable)][issue, 0, station],
-                by_lead.values[rows][:, _seen(by_lead, variable)],
-                linear[rows],
-                np.stack(place, axis=-1)[station],
-                np.stack(
-                    [lead, (batch.issue[issue] + np.nan_to_num(sites.longitude[station]) / 15) % 24], axis=-1
-                ),
-            ]
-            return np.concatenate(columns, axis=-1, dtype=np.float32)
+            # Whole rows of one array are gathered far faster than its columns one by one.
+            runs = groupby(
+                self.columns[self.task.variables[variable]],
+                lambda name: (name in own, name in at_issue.position),
+            )
+            return np.concatenate([gather(list(names), rows) for _, names in runs], axis=-1, dtype=np.float32)
 
         return table
 
@@ -162,15 +196,18 @@ class Boosting(Model):
 
     def save(self, folder: Path) -> None:
         self.ridge.save(folder)
-        gbm.save_boosters(folder, "trees", self.boosters, self.task.variables)
+        self.save_correction(folder)
 
     def load(self, folder: Path) -> None:
         self.ridge = Ridge(self.task, self.options)
         self.ridge.load(folder)
+        self.load_correction(folder)
+
+    def save_correction(self, folder: Path) -> None:
+        """The trees, without the ridge."""
+        save_json(folder / "trees.json", self.columns)
+        gbm.save_boosters(folder, "trees", self.boosters, self.task.variables)
+
+    def load_correction(self, folder: Path) -> None:
+        self.columns = load_json(folder / "trees.json")
         self.boosters = gbm.load_boosters(folder, "trees", self.task.variables)
-
-
-def _seen(features: predictors.Features, variable: int) -> np.ndarray:
-    return np.isin(features.variable, (variable, predictors.SHARED)) | np.isin(
-        features.names, ACROSS_VARIABLES
-    )
