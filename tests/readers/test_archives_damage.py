@@ -70,7 +70,7 @@ def test_damage_never_gives_wrong_values(tmp_path, kind):
         ("knmi", "  100\n", "  10", "line 8 has no line end"),
         ("knmi script", "  999,2021", "# STN,YYYYMMDD,H,T\n  999,2021", "line 10 .* other columns"),
         ("knmi", "   24,", "   25,", "line 8 .* not an hour"),
-        ("isd", "MD1110141+9999REMSYN004BUFR", "MD11", "line 1 .* length it declares"),
+        ("isd", "REMSYN004BUFR", "REMSYN004BUFR0000", "line 1 .* length it declares"),
         ("isd", "MA1102101097051", "MA110210109705", "line 1 .* quality codes"),
         ("isd lite", "   201", "   21", "line 2 .* ISD-Lite record"),
         ("isd csv", '"10100,1,09999,1"', '"10100,1,09', "line 3 cannot be split"),

@@ -18,6 +18,7 @@ from stationcast.errors import StationcastError
 from stationcast.readers.grids import CellExtractor, Extract, GridReader
 from stationcast.readers.long_tables import ReportBuffer, ids_in, rename_stations
 from stationcast.readers.points import PointBuffer, Points, as_forecasts, join_points
+from stationcast.readers.providers import Forecasts
 from stationcast.readers.source import NOT_KEPT, Reading, ReadOptions, Source
 from stationcast.readers.station_ids import match_station_ids, unify_spellings
 from stationcast.readers.tables.forecasts import RUN, has_runs, read_point_forecasts
@@ -81,6 +82,8 @@ def _observations_in(dtype: DTypeLike, label: str, content: Content) -> list[tup
     """Each reading, with the name of its file or sheet if only that says which station it is."""
     if isinstance(content, Source | xr.Dataset):
         raise StationcastError(f"{label} is a grid, not reports. Give it with --nwp or --reanalysis.")
+    if isinstance(content, Forecasts):
+        return [(Reading(notes=[f"{label}: left out, as it holds forecasts (see --nwp)."]), None)]
     if not isinstance(content, Parts):
         return (
             [(content, None)] if isinstance(content, Reading) else [_read_table(table) for table in content]
@@ -202,6 +205,8 @@ def _guidance_in(reader: GridReader | None, label: str, content: Content) -> Ext
         if reader is None:
             raise StationcastError(f"{label} is a grid. Give the places to read it at with --stations.")
         return reader.read(label, content)
+    if isinstance(content, Forecasts):
+        return Points([(label, content.runs)], content.notes)
     if isinstance(content, Reading):
         tables = [] if content.reports is None else [(label, as_forecasts(content.reports))]
         return Points(tables, content.notes)
@@ -223,7 +228,7 @@ def holds_guidance(inputs: Inputs, options: ReadOptions = _DEFAULTS) -> bool:
     """Whether the first file of weather is a grid or a table of runs, rather than a series at stations."""
 
     def take(label: str, content: Content) -> None:
-        if isinstance(content, Source | xr.Dataset):
+        if isinstance(content, Source | xr.Dataset | Forecasts):
             raise _Answer(True)
         if isinstance(content, Reading):
             if content.reports is not None:

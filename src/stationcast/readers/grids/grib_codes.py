@@ -36,7 +36,7 @@ _LOCAL_CODES: dict[tuple[int, Code, Level], Parameter] = {
     (_ECMWF, (0, 6, 192), "ground"): _CLOUD_FRACTION,
     (_ECMWF, (0, 6, 192), "column"): _CLOUD_FRACTION,
 }
-_WANTED = {code[1:] for *_, code, _ in (*_BY_CODE, *_LOCAL_CODES)}
+_WANTED = {code[1:] for code, _ in _BY_CODE} | {code[1:] for _, code, _ in _LOCAL_CODES}
 
 # Code table 4.5.
 _LEVELS_2 = {1: "ground", 10: "column", 101: "sea", 200: "column"}

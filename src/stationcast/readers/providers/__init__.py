@@ -1,4 +1,4 @@
-"""The archives that weather services publish, recognised by their content."""
+"""The formats that weather services publish, recognised by their content."""
 
 from stationcast.readers.providers import (
     dwd,
@@ -7,17 +7,28 @@ from stationcast.readers.providers import (
     inmet,
     isd,
     knmi,
+    met_norway,
+    metar_text,
     meteofrance,
     meteoswiss,
+    mosmix,
     open_meteo,
     oscar,
+    solar,
+    synoptic,
 )
-from stationcast.readers.providers.tidy import Reader
+from stationcast.readers.providers.tidy import Forecasts, Reader
 from stationcast.readers.source import Source
 
-ARCHIVES = (isd, ghcnh, iem, dwd, knmi, inmet, meteoswiss, meteofrance, open_meteo, oscar)
+__all__ = ["Forecasts", "find_reader"]
+
+# METAR comes last, as other formats quote it.
+PROVIDERS = (
+    *(isd, ghcnh, iem, dwd, mosmix, knmi, inmet, meteoswiss, meteofrance, met_norway),
+    *(open_meteo, synoptic, solar, oscar, metar_text),
+)
 
 
 def find_reader(source: Source) -> Reader | None:
-    """The reader of the archive format that `source` is in, if it is in one."""
-    return next((reader for archive in ARCHIVES if (reader := archive.recognise(source))), None)
+    """The reader of the provider's format that `source` is in, if it is in one."""
+    return next((reader for provider in PROVIDERS if (reader := provider.recognise(source))), None)

@@ -3,14 +3,18 @@
 import csv
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from operator import itemgetter
 
+import numpy as np
 import pandas as pd
 
 from stationcast.errors import StationcastError
-from stationcast.readers.source import Source
+from stationcast.readers.source import ReadOptions, Source
+from stationcast.readers.tables.loading import table_of_frame
+from stationcast.readers.tables.times import read_times
+from stationcast.readers.text import head_text, open_text
 
 NUMBER = r"[+-]?([0-9]{1,15}(\.[0-9]*)?|\.[0-9]+)([eE]-[0-9]{1,2})?"
 YEARS = (1700, 2200)
@@ -84,6 +88,27 @@ class Cells:
         self.refuse(~times.dt.year.between(*YEARS), column, "a time")
         return times
 
+    def spelt_times(self, columns: str | list[str], options: ReadOptions) -> pd.Series:
+        """Clock times however a spreadsheet has spelt them, from `time`, or from `date` and `time`."""
+        frame = pd.DataFrame(self.frame[columns])
+        for column in frame:
+            self.refuse(~frame[column].str.match(r".*\d"), column, "a time")
+        if frame.empty:
+            return pd.Series(index=frame.index, dtype="datetime64[us]")
+        options = replace(options, columns={}, time_zone="UTC")
+        table = table_of_frame(frame, self.label, "", options, frame.index)
+        return pd.Series(read_times(table, np.zeros(len(frame), int)), frame.index)
+
+    def utc_times(self, column: str) -> pd.Series:
+        """Unix times, or ISO 8601 times that state their offset."""
+        text = self.text(column)
+        if text.str.fullmatch(r"\d{9,10}").all():
+            return pd.to_datetime(text.astype("int64"), unit="s")
+        times = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce").dt.tz_convert(None)
+        is_whole = text.str.fullmatch(r".*:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)") & times.dt.year.between(*YEARS)
+        self.refuse(~is_whole, column, "an ISO 8601 time with its offset from UTC")
+        return times
+
 
 def _may_be_cut(numbers: pd.Series) -> bool:
     """Whether the last number could have gone on. It is whole if it has all the decimals of its column."""
@@ -94,12 +119,8 @@ def _may_be_cut(numbers: pd.Series) -> bool:
 
 
 def plain(text: str) -> str:
-    """Lower-case ASCII only, so that accents, degree signs and a byte-order mark never decide a match."""
+    """Lower-case ASCII only, so that accents and degree signs never decide a match."""
     return text.encode("ascii", "ignore").decode().lower()
-
-
-def head_text(source: Source) -> str:
-    return re.sub("\r\n?", "\n", source.head.decode("ascii", "ignore"))
 
 
 def separator_of(header: str) -> str:
@@ -116,12 +137,10 @@ def first_header(source: Source) -> list[str]:
     return column_names(head_text(source).lstrip().partition("\n")[0])
 
 
-def read_cells(
-    source: Source, wanted: Wanted, *, header: str = r"\s*\S", encoding: str = "utf-8", comment: str = ""
-) -> Cells:
+def read_cells(source: Source, wanted: Wanted, *, header: str = r"\s*\S", comment: str = "") -> Cells:
     """The `wanted` columns of the table under the first line whose plain form starts with `header`."""
     preamble: list[str] = []
-    with source.path.open(encoding=encoding, errors="replace") as lines:
+    with open_text(source) as lines:
         for line in lines:
             if re.match(header, plain(line)):
                 names, separator = column_names(line), separator_of(line)
@@ -203,9 +222,9 @@ def _text_frame(rows: Iterator[tuple], columns: list[str]) -> pd.DataFrame:
 
 def read_lines(source: Source, below: str = "") -> Cells:
     """The lines that are not empty, in the column `record`; only those under a line starting with `below`."""
-    with source.path.open(encoding="latin-1") as file:
+    with open_text(source) as file:
         lines = _text_frame(((line,) for line in file), ["record"])["record"]
-    lines = lines.str.rstrip(PADDING).str.removeprefix("ï»¿")
+    lines = lines.str.rstrip(PADDING)
     lines.index += 1
     if below:
         lines = lines.loc[lines.str.match(below).idxmax() + 1 :]

@@ -4,9 +4,10 @@ import re
 
 import pandas as pd
 
-from stationcast.readers.providers.cells import Cells, first_header, head_text, read_cells, read_lines
+from stationcast.readers.providers.cells import Cells, first_header, read_cells, read_lines
 from stationcast.readers.providers.tidy import Reader, nothing_to_use, report_table, station_table
 from stationcast.readers.source import Reading, ReadOptions, Source
+from stationcast.readers.text import head_text
 
 VARIABLES = {
     **dict.fromkeys(("tt_tu", "tt", "tt_std", "tt_10", "lufttemperatur"), "air_temperature"),
@@ -50,7 +51,7 @@ def _station_ids(cells: Cells) -> pd.Series:
 
 
 def read_product(source: Source, options: ReadOptions) -> Reading:
-    cells = read_cells(source, {"stations_id", "mess_datum", "eor", *VARIABLES}, encoding="latin-1")
+    cells = read_cells(source, {"stations_id", "mess_datum", "eor", *VARIABLES})
     values = cells.variables(VARIABLES, *MISSING)
     if not values:
         return nothing_to_use(source.label)
@@ -66,7 +67,7 @@ def read_product(source: Source, options: ReadOptions) -> Reading:
 
 def read_geography(source: Source, options: ReadOptions) -> Reading:
     """A station's positions by period. The newest stands."""
-    cells = read_cells(source, {"stations_id", "von_datum", "stationsname", *GEOGRAPHY}, encoding="latin-1")
+    cells = read_cells(source, {"stations_id", "von_datum", "stationsname", *GEOGRAPHY})
     columns = cells.variables(GEOGRAPHY, *MISSING) | {"name": cells.text("stationsname")}
     return Reading(stations=station_table(_station_ids(cells), cells.times("von_datum", "%Y%m%d"), **columns))
 

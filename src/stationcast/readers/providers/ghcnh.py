@@ -11,7 +11,6 @@ from stationcast.readers.providers.cells import (
     cut_columns,
     damaged,
     first_header,
-    head_text,
     read_cells,
     read_lines,
     split_cells,
@@ -24,6 +23,7 @@ from stationcast.readers.providers.tidy import (
     station_table,
 )
 from stationcast.readers.source import Reading, ReadOptions, Source
+from stationcast.readers.text import head_text, open_text
 
 STATION_ID = r"[A-Z]{2}[0-9A-Za-z_-]{9}"
 # column: variable, missing codes beside the general ones
@@ -37,7 +37,8 @@ ELEMENTS: dict[str, tuple[str, tuple[str | float, ...]]] = {
     "wind_speed": ("wind_speed", (999.9, 999)),
     "wind_direction": ("wind_direction", (999, "VRB")),
 }
-MISSING = (9999, -9999, -999, -999.9)
+BLANK = ("None", "-None", "Null", "null", "nan", "NaN")
+MISSING = (9999, -9999, -999, -999.9, *BLANK)
 PLACES = ("latitude", "longitude", "elevation")
 TIME_PARTS = ("year", "month", "day", "hour", "minute")
 COLUMNS = {
@@ -45,9 +46,11 @@ COLUMNS = {
     *(element + suffix for element in ELEMENTS for suffix in ("", "_quality_code", "_source_code")),
 }
 
-# 2, 3, 6 and 7 are the sources' own "suspect" and "erroneous". A letter names the check of NOAA's that the
-# value failed, except the capitals inherited from ISD, which mark accepted and edited values.
+# Table 3 of the GHCNh documentation. 2, 3, 6 and 7 are the sources' own "suspect" and "erroneous". A letter
+# names a check of NOAA's that the value failed, except ISD's capitals for accepted and edited values.
 FAILED = r"[2367a-zBD-HJ-LNOQSTV-Z]"
+FAILED_OUTSIDE_ISD = r"[CU]"
+SOURCES_WITH_ISD_CODES = ("313", "314", "315", "322", "335", "343", "344", "346")
 SOURCES_WHERE_5_IS_REMOVED = ("220", "221", "222", "223", "347", "348")
 
 LIST_COLUMNS = ["ghcn_id", *PLACES, "state", "name", "gsn", "hcn_crn", "wmo_id", "icao", "iso_code"]
@@ -135,11 +138,19 @@ def _observations(cells: Cells) -> Reading:
 def _failed(cells: Cells, element: str) -> pd.Series | bool:
     if f"{element}_quality_code" not in cells:
         return False
-    code = cells.text(f"{element}_quality_code").replace("nan", "")
+    code = _codes(cells, f"{element}_quality_code")
     failed = code.str.contains(FAILED)
     if f"{element}_source_code" in cells:
-        failed |= (code == "5") & cells.text(f"{element}_source_code").isin(SOURCES_WHERE_5_IS_REMOVED)
+        origin = _codes(cells, f"{element}_source_code")
+        failed |= (code == "5") & origin.isin(SOURCES_WHERE_5_IS_REMOVED)
+        failed |= code.str.contains(FAILED_OUTSIDE_ISD) & ~origin.isin(SOURCES_WITH_ISD_CODES)
     return failed
+
+
+def _codes(cells: Cells, column: str) -> pd.Series:
+    """Without the meaning that some files add, as in "9-Missing", or the ".0" of a number."""
+    text = cells.text(column)
+    return text.mask(text.isin(BLANK), "").str.replace(r"[-.].*", "", regex=True)
 
 
 def _times(cells: Cells) -> pd.Series:
@@ -167,7 +178,7 @@ def read_list_csv(source: Source, options: ReadOptions) -> Reading:
 
 def read_bare_list_csv(source: Source, options: ReadOptions) -> Reading:
     names = LIST_COLUMNS[: len(first_header(source))]
-    with source.path.open(encoding="utf-8-sig", errors="replace") as lines:
+    with open_text(source) as lines:
         return _station_list(split_cells(source.label, names, ",", lines, 0, LIST_FIELDS))
 
 

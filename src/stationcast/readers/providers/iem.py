@@ -6,10 +6,11 @@ from datetime import tzinfo
 import pandas as pd
 
 from stationcast.errors import StationcastError
-from stationcast.readers.providers.cells import Cells, column_names, first_header, head_text, read_cells
+from stationcast.readers.providers.cells import Cells, column_names, first_header, read_cells
 from stationcast.readers.providers.tidy import Reader, converted, report_table, station_table
 from stationcast.readers.source import Reading, ReadOptions, Source
 from stationcast.readers.tables.zones import find_zone, to_utc
+from stationcast.readers.text import head_text
 
 HEADER = r'"?station"?[,;\t](station_name[,;\t])?(lat,lon,)?"?valid\b'
 STATION_ID = r"[0-9A-Z_-]+"

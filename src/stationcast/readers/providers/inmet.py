@@ -5,9 +5,10 @@ from pathlib import PurePath
 
 import pandas as pd
 
-from stationcast.readers.providers.cells import Cells, damaged, first_header, head_text, plain, read_cells
+from stationcast.readers.providers.cells import Cells, damaged, first_header, plain, read_cells
 from stationcast.readers.providers.tidy import Reader, nothing_to_use, report_table, station_table
 from stationcast.readers.source import Reading, ReadOptions, Source
+from stationcast.readers.text import head_text
 
 HEADER = r'"?data[^;\n]*;"?hora (utc|\(utc\)|medicao)'
 # Names lose their accented letters before they are matched. The hour's extremes and the gust match none.
@@ -38,7 +39,7 @@ def recognise(source: Source) -> Reader | None:
         first_header(source)
     ) and "hr_medicao" not in first_header(source):
         return read_catalogue
-    head = head_text(source).lower()
+    head = plain(head_text(source))
     header = re.search(f"^{HEADER}.*", head, re.MULTILINE)
     if header and (re.search("^codigo", head, re.MULTILINE) or re.search("|".join(VARIABLES), header[0])):
         return read_reports
@@ -54,7 +55,6 @@ def read_reports(source: Source, options: ReadOptions) -> Reading:
         source,
         lambda name: name.startswith(("data", "hora")) or _variable(name) is not None,
         header=HEADER,
-        encoding="latin-1",
     )
     date, hour, *columns = cells.frame
     values = cells.variables({column: name for column in columns if (name := _variable(column))}, *MISSING)

@@ -9,12 +9,12 @@ from stationcast.readers.providers.cells import (
     Cells,
     cut_columns,
     first_header,
-    head_text,
     read_cells,
     read_lines,
 )
 from stationcast.readers.providers.tidy import Reader, condemned_note, report_table, station_table
 from stationcast.readers.source import Reading, ReadOptions, Source
+from stationcast.readers.text import head_text
 
 RECORD_START = r"\d{4}[0-9A-Z]{6}\d{17}.[+-]\d{5}[+-]\d{6}"
 MANDATORY_LENGTH = 105
@@ -94,18 +94,25 @@ def read_records(source: Source, options: ReadOptions) -> Reading:
     records = lines.text("record", RECORD_START + ".{64,}", "a whole ISD record")
     cells = cut_columns(lines, RECORD_FIELDS)
     optional = records.str.slice(MANDATORY_LENGTH)
-    lines.refuse(~optional.str.match("$|ADD|REM|EQD|QNN"), "record", "a whole ISD record")
+    lines.refuse(~optional.str.match("(AD?|RE?|EQ?|QN?)?$|ADD|REM|EQD|QNN"), "record", "a whole ISD record")
     additional = optional.str.replace("(REM|EQD|QNN).*", "", regex=True)
     shortfall = cells.numbers("length") - optional.str.len()
-    allowed = (additional != optional) * LOST_BLANKS
-    lines.refuse((shortfall < 0) | (shortfall > allowed), "record", "a record of the length it declares")
-    pressures = additional.str.replace(r"^.*?MA1(.{12})([A-Z]{2}\d.*)?$", r"\1", regex=True)
-    cells.frame["ma1"] = pressures.where(additional.str.contains("MA1", regex=False), "")
+    lines.refuse(shortfall < 0, "record", "a record of the length it declares")
+    # The archive has records that end early. Their mandatory part, and any whole group, are still sound.
+    is_cut = shortfall > (additional != optional) * LOST_BLANKS
+    pressures = additional.str.replace(r"^.*?MA1(.{12})([A-Z]{2}\d.*|[A-Z]{1,2})?$", r"\1", regex=True)
+    is_lost = is_cut & additional.str.contains("MA1.{0,11}$")
+    cells.frame["ma1"] = pressures.where(additional.str.contains("MA1", regex=False) & ~is_lost, "")
 
     station = cells.text("station")
     station = station.str.slice(0, 6) + "-" + station.str.slice(6)
-    time = cells.times("date", "%Y%m%d%H%M")
+    time = _times(cells, "%Y%m%d%H%M")
     reading = _observations(cells, time, station)
+    if is_cut.any():
+        reading.notes.append(
+            f"{source.label}: {is_cut.sum():,} record(s) end early, the first on line {is_cut.idxmax()}. "
+            "What is whole in them was read."
+        )
     reading.stations = station_table(
         station,
         time,
@@ -123,13 +130,22 @@ def read_csv(source: Source, options: ReadOptions) -> Reading:
     for group in GROUP_SHAPES.keys() & set(cells.frame):
         cells.frame[group] = cells.text(group).str.replace(",", "", regex=False)
     station = cells.text("station", r"[0-9A-Z]{4,6}\d{5}").str.zfill(11)
-    time = cells.times("date", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S")
+    time = _times(cells, "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S")
     reading = _observations(cells, time, station)
     columns = {place: cells.numbers(place, 9999, -999, -999.9) for place in places if place in cells}
     if "name" in cells:
         columns["name"] = cells.text("name")
     reading.stations = station_table(station, time, wmo_id=_wmo_id(station), **columns)
     return reading
+
+
+def _times(cells: Cells, *layouts: str) -> pd.Series:
+    """Early records give midnight as hour 24 of the day before."""
+    stated = cells.text("date")
+    cells.frame["date"] = stated.str.replace(r"^(\d{8}|\d{4}-\d\d-\d\d.)24", r"\g<1>00", regex=True)
+    return cells.times("date", *layouts) + pd.to_timedelta(
+        (cells.text("date") != stated).astype(int), unit="D"
+    )
 
 
 def _observations(cells: Cells, time: pd.Series, station: pd.Series) -> Reading:

@@ -4,9 +4,10 @@ import re
 
 import pandas as pd
 
-from stationcast.readers.providers.cells import Cells, head_text, read_cells, read_lines
+from stationcast.readers.providers.cells import Cells, read_cells, read_lines
 from stationcast.readers.providers.tidy import Reader, nothing_to_use, report_table, station_table
 from stationcast.readers.source import Reading, ReadOptions, Source
+from stationcast.readers.text import head_text
 
 HEADER = r"[# ]*stn *[,;] *yyyymmdd *[,;]"
 LIST_HEADER = r"[# ]*STN +LON\(east\) +LAT\(north\)"
@@ -34,7 +35,7 @@ def recognise(source: Source) -> Reader | None:
 
 def read_reports(source: Source, options: ReadOptions) -> Reading:
     columns = {"stn", "yyyymmdd", "hh", "h", "u", "dd", *IN_TENTHS}
-    cells = read_cells(source, columns, header=HEADER, encoding="latin-1", comment="#(?! *STN *,)")
+    cells = read_cells(source, columns, header=HEADER, comment="#(?! *STN *,)")
     values = {variable: tenths / 10 for variable, tenths in cells.variables(IN_TENTHS).items()}
     values |= cells.variables({"u": "relative_humidity"})
     values |= cells.variables({"dd": "wind_direction"}, CALM, VARIABLE_WIND)

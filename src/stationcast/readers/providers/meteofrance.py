@@ -1,24 +1,52 @@
-"""Météo-France's SYNOP reports, in the monthly and the yearly layout, and their station list."""
+"""Météo-France's hourly climatological files, its SYNOP reports in both layouts, and their station list."""
 
 import re
 
 import pandas as pd
 
-from stationcast.readers.providers.cells import Cells, first_header, head_text, read_cells
-from stationcast.readers.providers.tidy import Reader, nothing_to_use, report_table, station_table
+from stationcast.errors import StationcastError
+from stationcast.readers.providers.cells import Cells, first_header, read_cells
+from stationcast.readers.providers.tidy import (
+    Reader,
+    condemned_note,
+    nothing_to_use,
+    report_table,
+    station_table,
+)
 from stationcast.readers.source import Reading, ReadOptions, Source
+from stationcast.readers.tables.zones import find_zone, to_utc
+from stationcast.readers.text import head_text
 
 IN_KELVIN = {"t": "air_temperature", "td": "dew_point"}
 IN_PASCALS = {"pres": "station_pressure", "pmer": "sea_level_pressure"}
 IN_OUR_UNITS = {"u": "relative_humidity", "ff": "wind_speed"}
 MISSING = "mq"
 LIST_PLACES = {"latitude": "latitude", "longitude": "longitude", "altitude": "elevation"}
+# In the climatological files, Q before a name is its quality code: QFF is no pressure.
+HOURLY = {
+    "t": "air_temperature",
+    "td": "dew_point",
+    "u": "relative_humidity",
+    "pstat": "station_pressure",
+    "pmer": "sea_level_pressure",
+    "ff": "wind_speed",
+    "dd": "wind_direction",
+    "fxi": "wind_gust",
+    "rr1": "precipitation",
+}
+HOURLY_PLACES = {"lat": "latitude", "lon": "longitude", "alti": "elevation"}
+DOUBTFUL = 2
+OVERSEAS = ("97", "98")  # how the numbers of stations outside metropolitan France begin
 
 
 def recognise(source: Source) -> Reader | None:
     names = first_header(source)
     if {"numer_sta", "date"} <= set(names) or {"geo_id_wmo", "validity_time"} <= set(names):
         return read_reports
+    if names[0] in ("num_poste", "poste") and any(re.fullmatch("aaaamm.*|date", name) for name in names):
+        is_coded = any(f"q{name}" in names for name in HOURLY)
+        if is_coded or "date" not in names:
+            return read_hourly
     # Anyone's list in French could have these columns, so the first id must be a WMO number too.
     listed = names[0] in ("id", "num_poste") and names[1:] == ["nom", *LIST_PLACES]
     return read_list if listed and re.match(r'\s*.*\n\s*"?(\d{5}|7\d{3})\b', head_text(source)) else None
@@ -45,6 +73,37 @@ def read_reports(source: Source, options: ReadOptions) -> Reading:
         columns["name"] = cells.text("name")
     return Reading(
         report_table(time, station, values), station_table(station, time, wmo_id=station, **columns)
+    )
+
+
+def read_hourly(source: Source, options: ReadOptions) -> Reading:
+    keys = {"num_poste", "poste", "aaaammjjhh", "date", "nom_usuel", *HOURLY_PLACES}
+    cells = read_cells(source, {*keys, *HOURLY, *(f"q{name}" for name in HOURLY)})
+    stamp = cells.first_of("aaaammjjhh", "date")
+    if stamp is None or cells.text(stamp).str.fullmatch(r"\d{6,8}").all():  # days or months
+        return nothing_to_use(source.label)
+    values, condemned = {}, 0
+    for column in HOURLY.keys() & set(cells.frame):
+        value = cells.numbers(column, *([0] if column == "dd" else []))  # north is 360
+        wrong = value.notna() & (f"q{column}" in cells and cells.numbers(f"q{column}") == DOUBTFUL)
+        values[HOURLY[column]] = value.mask(wrong)
+        condemned += int(wrong.sum())
+    station = cells.text(cells.first_of("num_poste") or "poste", r"\d{7,8}").str.zfill(8)
+    time = cells.times(stamp, "%Y%m%d%H")
+    if (overseas := station.str.startswith(OVERSEAS)).any():
+        if not (zone := find_zone(options.time_zone or "")):
+            raise StationcastError(
+                f"{source.label}: Météo-France gives the times of overseas stations in local standard time. "
+                "Give its offset with --time-zone, as in --time-zone UTC-04:00 for Guadeloupe."
+            )
+        time = time.mask(overseas, to_utc(time.to_numpy(), zone, pd.factorize(station)[0])[0])
+    columns = cells.variables(HOURLY_PLACES)
+    if "nom_usuel" in cells:
+        columns["name"] = cells.text("nom_usuel")
+    return Reading(
+        report_table(time.dropna(), station, values),
+        station_table(station, time, **columns),
+        condemned_note(source.label, condemned),
     )
 
 

@@ -43,7 +43,7 @@ def recognise(source: Source) -> Reader | None:
 
 def read_reports(source: Source, options: ReadOptions) -> Reading:
     station, time = first_header(source)[:2]
-    cells = read_cells(source, {station, time, *VARIABLES, *WIND_IN_KILOMETRES}, encoding="cp1252")
+    cells = read_cells(source, {station, time, *VARIABLES, *WIND_IN_KILOMETRES})
     values = cells.variables(VARIABLES, "-")
     if "wind_speed" not in values and (column := cells.first_of(*WIND_IN_KILOMETRES)):
         values["wind_speed"] = converted(cells.numbers(column, "-"), "km/h", "wind_speed")
@@ -54,9 +54,7 @@ def read_reports(source: Source, options: ReadOptions) -> Reading:
 
 
 def read_list(source: Source, options: ReadOptions) -> Reading:
-    cells = read_cells(
-        source, {"station_abbr", "station_name", "station_wigos_id", *PLACES}, encoding="cp1252"
-    )
+    cells = read_cells(source, {"station_abbr", "station_name", "station_wigos_id", *PLACES})
     columns = cells.variables(PLACES)
     if "station_name" in cells:
         columns["name"] = cells.text("station_name")

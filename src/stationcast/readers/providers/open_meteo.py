@@ -1,24 +1,30 @@
-"""Open-Meteo downloads, as CSV or JSON, for one location or several."""
+"""Open-Meteo downloads, as CSV, JSON or xlsx, for one location or several."""
 
 import re
+from collections import defaultdict
 from itertools import pairwise
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from stationcast import physics
 from stationcast.errors import StationcastError
-from stationcast.readers.providers.cells import (
-    Cells,
-    column_names,
-    damaged,
-    first_header,
-    head_text,
-    plain,
-    separator_of,
-    split_cells,
+from stationcast.readers.providers.cells import Cells, column_names, damaged, plain, separator_of, split_cells
+from stationcast.readers.providers.records import is_json_with, load_json, record_cells
+from stationcast.readers.providers.sheets import is_workbook, mentions, sheet_lines
+from stationcast.readers.providers.tidy import (
+    Forecasts,
+    Reader,
+    converted,
+    forecast_table,
+    nothing_to_use,
+    report_table,
+    station_of_file,
+    station_table,
 )
-from stationcast.readers.providers.records import load_json, record_cells
-from stationcast.readers.providers.tidy import Reader, converted, nothing_to_use, report_table, station_table
 from stationcast.readers.source import Reading, ReadOptions, Source
+from stationcast.readers.text import head_text
 from stationcast.readers.units import find_conversion
 
 # Names without their underscores, which older downloads place differently.
@@ -30,30 +36,49 @@ VARIABLES = {
     "pressuremsl": "sea_level_pressure",
     "windspeed10m": "wind_speed",
     "winddirection10m": "wind_direction",
+    "windgusts10m": "wind_gust",
+    "precipitation": "precipitation",
 }
+SERIES_NAME = re.compile(
+    rf"(?P<variable>{'|'.join('_?'.join(name) for name in VARIABLES)})"
+    r"(?:_previous_day(?P<day>\d\d?))?(?:_member\d+)?"
+    r"(?:_(?!max|min|mean|sum|dominant|spread|anomaly|probability|hours|type|efi|sot)(?P<model>\w+))?"
+)
 PLACES = ("latitude", "longitude", "elevation")
-MISSING = ("NaN", "null")
-TABLE_HEADER = r'"?(location_id"?[,;\t]"?)?(latitude|\w*time)\b'
+MISSING = ("NaN", "nan", "null", "#NUM!")
+LOCATIONS_HEADER = (
+    r"\W*(location_id\W+)?latitude\W+longitude\W+elevation\W+utc_offset_seconds\b(?!.*\btime\b)"
+)
+TABLE_HEADER = r"\W*(location_id\W+)?(latitude|\w*time)\b"
 LARGEST_OFFSET = 14 * 3600
 
 
+class Series(NamedTuple):
+    """What a column holds. An ensemble has one such column for each member."""
+
+    column: str
+    name: str
+    unit: str
+    variable: str
+    day: int  # the value is from the newest run that started at least this many days before its time
+    model: str
+
+
 def recognise(source: Source) -> Reader | None:
-    names = first_header(source)
-    if {*PLACES, "utc_offset_seconds"} <= set(names) and "time" not in names:
-        return read_csv
-    head = head_text(source)
-    return read_json if re.match(r"\s*[\[{]", head) and '"utc_offset_seconds"' in head else None
+    if is_json_with(source, "utc_offset_seconds"):
+        return read_json
+    if is_workbook(source):
+        return read_sheet if mentions(source, "utc_offset_seconds", "timezone_abbreviation") else None
+    return read_sheet if re.search(f"(?im)^(?=.*utc_offset){LOCATIONS_HEADER}", head_text(source)) else None
 
 
-def read_csv(source: Source, options: ReadOptions) -> Reading:
+def read_sheet(source: Source, options: ReadOptions) -> Reading:
     """A table of locations, then one table for each time step that was asked for."""
-    with source.path.open(encoding="utf-8", errors="replace") as file:
-        lines = file.readlines()
-    first = next(place for place, line in enumerate(lines) if plain(line).strip())
-    starts = [
-        first,
-        *(place for place in range(first + 1, len(lines)) if re.match(TABLE_HEADER, lines[place])),
-    ]
+    lines = sheet_lines(source)
+    first = next((at for at, line in enumerate(lines) if re.match(LOCATIONS_HEADER, plain(line))), len(lines))
+    starts = [at for at in range(first, len(lines)) if re.match(TABLE_HEADER, lines[at], re.IGNORECASE)]
+    if len(starts) < 2:
+        raise damaged(source.label, "it lacks the table of locations, or the table below it")
     locations, *tables = (
         split_cells(
             source.label,
@@ -65,9 +90,7 @@ def read_csv(source: Source, options: ReadOptions) -> Reading:
         )
         for start, end in pairwise([*starts, len(lines)])
     )
-    if not tables:
-        raise damaged(source.label, "no table follows the locations")
-    return _reading(source, locations, tables)
+    return _reading(source, options, locations, tables)
 
 
 def read_json(source: Source, options: ReadOptions) -> Reading:
@@ -86,7 +109,7 @@ def read_json(source: Source, options: ReadOptions) -> Reading:
                 if "location_id" in locations:
                     table.frame["location_id"] = locations.text("location_id").iloc[place]
                 tables.append(table)
-    return _reading(source, locations, tables)
+    return _reading(source, options, locations, tables)
 
 
 def _json_table(label: str, step: str, series: object, units: object) -> Cells:
@@ -101,31 +124,51 @@ def _json_table(label: str, step: str, series: object, units: object) -> Cells:
     for name, values in series.items():
         if not isinstance(values, list) or len(values) != len(series["time"]):
             raise damaged(label, f"{name} in its {step} block does not have one value for each time")
-        if name == "time" or name.replace("_", "") in VARIABLES:
+        if name == "time" or SERIES_NAME.fullmatch(name.lower()):
             column = name if name == "time" else plain(f"{name} ({units.get(name)})")
             columns[column] = ["" if value is None else str(value) for value in values]
     frame = pd.DataFrame(columns, index=range(1, len(series["time"]) + 1), dtype=str)
     return Cells(label, frame, counted_in=f"{step} entry")
 
 
-def _reading(source: Source, locations: Cells, tables: list[Cells]) -> Reading:
-    stem = re.sub(r"\.(csv|json|txt)$", "", source.name, flags=re.IGNORECASE)
+def _reading(source: Source, options: ReadOptions, locations: Cells, tables: list[Cells]) -> Reading:
+    stem = station_of_file(source)
     offset = locations.numbers("utc_offset_seconds")
     locations.refuse(~(offset.abs() <= LARGEST_OFFSET), "utc_offset_seconds", "an offset from UTC")
     station = _station_ids(locations, stem)
     locations.refuse(station.duplicated(), locations.first_of("location_id") or "latitude", "a new location")
     offsets = dict(zip(station, offset, strict=True))
-    reports = []
+    reports, forecasts = [], []
     for table in tables:
-        if values := _values(table):
-            ids = _station_ids(table, stem)
-            table.refuse(~ids.isin(offsets), table.first_of("location_id") or "time", "of a listed location")
-            reports.append(report_table(_utc_times(table, ids.map(offsets).astype(float)), ids, values))
+        if not (series := _of_one_model(table, options)):
+            continue
+        ids = _station_ids(table, stem)
+        table.refuse(~ids.isin(offsets), table.first_of("location_id") or "time", "of a listed location")
+        time = _utc_times(table, ids.map(offsets).astype(float), options, as_stated=is_workbook(source))
+        for day in sorted({each.day for each in series}):
+            rows = report_table(time, ids, _values(table, [each for each in series if each.day == day]))
+            if day:
+                forecasts.append(forecast_table(rows, rows["time"] - pd.Timedelta(days=day)))
+            else:
+                reports.append(rows)
+    stations = station_table(station, **{place: locations.numbers(place, *MISSING) for place in PLACES})
+    if forecasts:
+        note = (
+            f"{source.label}: previous_dayN joins many runs, each at least N days old, and was given a "
+            "lead of 24 N hours. Columns without it were left out, as they were not known ahead."
+        )
+        return Forecasts(stations=stations, notes=[note], runs=pd.concat(forecasts, ignore_index=True))
     if not reports:
         return nothing_to_use(source.label)
-    stations = station_table(station, **{place: locations.numbers(place, *MISSING) for place in PLACES})
-    note = f"{source.label} is from Open-Meteo, whose values come from weather models, not from instruments."
-    return Reading(pd.concat(reports, ignore_index=True), stations, [note])
+    notes = [
+        f"{source.label} is from Open-Meteo, whose values come from weather models, not from instruments."
+    ]
+    if is_workbook(source) and (offset % 3600).any():
+        notes.append(
+            f"{source.label}: its times follow the stated offset, but Open-Meteo may have filled them from "
+            "nearby whole hours of UTC. Download it in GMT to be exact."
+        )
+    return Reading(pd.concat(reports, ignore_index=True), stations, notes)
 
 
 def _station_ids(cells: Cells, stem: str) -> pd.Series:
@@ -134,26 +177,63 @@ def _station_ids(cells: Cells, stem: str) -> pd.Series:
     return pd.Series(stem, index=cells.frame.index, dtype=str)
 
 
-def _values(table: Cells) -> dict[str, pd.Series]:
-    values = {}
+def _of_one_model(table: Cells, options: ReadOptions) -> list[Series]:
+    series = []
     for column in table.frame if "time" in table else ():
-        name, _, unit = column.removesuffix(")").partition(" (")
-        if name.replace("_", "") not in VARIABLES or unit == "undefined":  # the model lacks the variable
-            continue
-        variable = VARIABLES[name.replace("_", "")]
-        unit = unit or "°"  # plain names have lost this sign
-        if find_conversion(unit, variable) is None:
+        name, _, unit = (part.strip() for part in column.removesuffix(")").partition("("))
+        # "undefined" is the unit where a model lacks the variable.
+        if (named := SERIES_NAME.fullmatch(name)) and unit != "undefined":
+            variable = VARIABLES[named["variable"].replace("_", "")]
+            series.append(Series(column, name, unit, variable, int(named["day"] or 0), named["model"] or ""))
+    examples = {each.model: each for each in reversed(series)}
+    if len(examples) < 2:
+        return series
+    headers = {header.lower().partition("(")[0].strip() for header in options.columns.values()}
+    chosen = {each.model for each in series if each.name in headers}
+    if len(chosen) != 1:
+        choices = " or ".join(f"--column {each.variable}={each.name}" for each in reversed(examples.values()))
+        raise StationcastError(
+            f"{table.label} holds several models. Choose one by naming any of its columns: {choices}. "
+            "For a file given with --nwp, put nwp_ before the variable."
+        )
+    return [each for each in series if each.model in chosen]
+
+
+def _values(table: Cells, series: list[Series]) -> dict[str, pd.Series]:
+    """Each variable, as the mean of its members if it has several."""
+    members = defaultdict(list)
+    for each in series:
+        # Plain names have lost the degree sign, and the directions of some models are labelled "%".
+        unit = "°" if each.variable == "wind_direction" and each.unit in ("", "%") else each.unit
+        if find_conversion(unit, each.variable) is None:
             raise StationcastError(
-                f"{table.label}: the unit {unit!r} of {name} is not known. Download it in default units."
+                f"{table.label}: the unit {unit!r} of {each.name} is not known. Download it in default units."
             )
-        values[variable] = converted(table.numbers(column, *MISSING), unit, variable)
+        members[each.variable].append(converted(table.numbers(each.column, *MISSING), unit, each.variable))
+    frames = {variable: pd.concat(columns, axis=1) for variable, columns in members.items()}
+    values = {variable: frame.mean(axis=1) for variable, frame in frames.items()}
+    if len(members["wind_direction"]) > 1:
+        directions = frames["wind_direction"]
+        speeds = frames["wind_speed"] if len(members["wind_speed"]) == directions.shape[1] else 1
+        eastward, northward = (
+            np.nansum(part, axis=1) for part in physics.wind_components(speeds, directions)
+        )
+        values["wind_direction"] = pd.Series(
+            physics.wind_from_components(eastward, northward)[1], directions.index
+        )
     return values
 
 
-def _utc_times(table: Cells, offset: pd.Series) -> pd.Series:
+def _utc_times(table: Cells, offset: pd.Series, options: ReadOptions, as_stated: bool) -> pd.Series:
     """Clock times keep the one stated offset all year, whatever the zone does. Unix times are in UTC."""
-    if table.text("time").str.fullmatch(r"-?\d{1,10}").all():
+    ahead = pd.to_timedelta(offset, unit="s")
+    if table.text("time").str.fullmatch(r"-?\d{6,10}|0").all():
         seconds = table.numbers("time")
         table.refuse(seconds.abs() > 2**32, "time", "a time")
-        return pd.to_datetime(seconds, unit="s")
-    return table.times("time", "%Y-%m-%dT%H:%M") - pd.to_timedelta(offset, unit="s")
+        clock = pd.to_datetime(seconds, unit="s") + ahead
+    else:
+        clock = table.spelt_times("time", options)
+    if not as_stated and (clock.dt.minute == 0).all():
+        # The server looks hourly values up with the offset cut to whole hours (ForecastapiQuery.swift).
+        ahead = pd.to_timedelta(np.trunc(offset / 3600), unit="h")
+    return clock - ahead

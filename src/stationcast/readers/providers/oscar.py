@@ -4,8 +4,8 @@ import re
 
 import pandas as pd
 
-from stationcast.readers.providers.cells import Cells, first_header, head_text, read_cells
-from stationcast.readers.providers.records import load_json, record_cells
+from stationcast.readers.providers.cells import Cells, first_header, read_cells
+from stationcast.readers.providers.records import is_json_with, load_json, record_cells
 from stationcast.readers.providers.tidy import Reader, station_table
 from stationcast.readers.source import Reading, ReadOptions, Source
 
@@ -33,8 +33,7 @@ WIGOS_ID = r"\b(\d+-\d+-\d+-[\w.-]+)"
 def recognise(source: Source) -> Reader | None:
     if any(name.startswith("wigos station identifier(s)") for name in first_header(source)):
         return read_csv
-    head = head_text(source)
-    return read_json if re.match(r"\s*[\[{]", head) and '"wigosStationIdentifiers"' in head else None
+    return read_json if is_json_with(source, "wigosStationIdentifiers") else None
 
 
 def _our_name(column: str) -> str | None:

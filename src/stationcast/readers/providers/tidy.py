@@ -1,23 +1,43 @@
 """The last step of every archive reader: its columns as the tables of a Reading."""
 
+import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import pandas as pd
 
-from stationcast.readers.source import Reading, ReadOptions, Source
-from stationcast.readers.units import to_our_units
-from stationcast.variables import OBSERVED
+from stationcast.errors import StationcastError
+from stationcast.readers.source import REPORTED, Reading, ReadOptions, Source
+from stationcast.readers.tables.forecasts import LEAD, RUN, add_humidity
+from stationcast.readers.units import find_conversion, to_our_units
 
 Reader = Callable[[Source, ReadOptions], Reading]
 
 
-def converted(values: pd.Series, unit: str, variable: str) -> pd.Series:
+@dataclass
+class Forecasts(Reading):
+    """What a provider's file of forecasts holds: no reports, but rows of station, run, lead and variables."""
+
+    runs: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+
+def station_of_file(source: Source) -> str:
+    """The id, where a file gives none."""
+    return re.sub(r"\.[A-Za-z]\w{2,6}$", "", source.name)
+
+
+def converted(values: pd.Series, unit: str, variable: str, label: str = "") -> pd.Series:
+    """In our unit. `label` names the file, where the unit is its own word."""
+    if find_conversion(unit, variable) is None:
+        raise StationcastError(
+            f"{label}: the unit {unit[:40]!r} of {variable} is not known. Download it in default units."
+        )
     return pd.Series(to_our_units(values, unit, variable), index=values.index)
 
 
 def report_table(time: pd.Series, station: pd.Series | str, values: Mapping[str, pd.Series]) -> pd.DataFrame:
     """One row per report. A calm has no direction."""
-    columns = {name: values[name] for name in (*OBSERVED, "altimeter_setting") if name in values}
+    columns = {name: values[name] for name in REPORTED if name in values}
     # Rounding takes away the binary noise of unit conversions, so that equal reports stay equal.
     reports = pd.DataFrame(columns, index=time.index, dtype=float).round(6)
     if "wind_speed" in reports and "wind_direction" in reports:
@@ -25,6 +45,15 @@ def report_table(time: pd.Series, station: pd.Series | str, values: Mapping[str,
     reports.insert(0, "time", time.astype("datetime64[ns]"))
     reports.insert(1, "station", pd.Series(station, index=time.index, dtype=str))
     return reports.reset_index(drop=True)
+
+
+def forecast_table(reports: pd.DataFrame, run: pd.Series | pd.Timestamp) -> pd.DataFrame:
+    """The rows of a `report_table` by run and lead. Those before the run or off the hour are left out."""
+    lead = (reports["time"] - run) / pd.Timedelta(hours=1)
+    fields = {name: reports[name].to_numpy("float32") for name in reports.columns.drop(["time", "station"])}
+    add_humidity(fields)
+    rows = pd.DataFrame({"station": reports["station"], RUN: run, LEAD: lead, **fields})
+    return rows[(lead >= 0) & (lead % 1 == 0)].astype({RUN: "M8[us]", LEAD: "int64"})
 
 
 def station_table(station: pd.Series, time: pd.Series | None = None, **columns: pd.Series) -> pd.DataFrame:
