@@ -43,6 +43,11 @@ def test_feeds_that_stopped_are_refused_with_their_ages(issue, set_clock, model,
     )
 
 
+def test_a_time_before_the_files_begin_is_refused(issue):
+    with pytest.raises(stationcast.StationcastError, match="no observation for these stations by then"):
+        issue(at="2024-02-01")
+
+
 def test_the_command_exits_2_and_keeps_the_last_forecast(command, models, reports, set_clock, tmp_path):
     reports.to_csv(tmp_path / "reports.csv", index=False)
     out = tmp_path / "forecast.csv"
@@ -57,7 +62,7 @@ def test_the_command_exits_2_and_keeps_the_last_forecast(command, models, report
 def test_stale_reports_and_fresh_nwp_give_a_forecast_for_now(issue, reports):
     table = issue(reports[reports["time"] <= NOW - WEEK])
     assert (issued_at(table), bases(table)) == (NOW, {"nwp+old observations"})
-    assert "No report from A, B, C and 1 more since 2024-03-18T07:00Z" in only_warning(table)
+    assert "No report from A, B, C, D since 2024-03-18T07:00Z" in only_warning(table)
     assert (table["air_temperature"] - issue()["air_temperature"]).abs().mean() < 1
 
 

@@ -55,7 +55,7 @@ def test_a_sensor_that_the_station_never_had_is_not_silent(archive, reports, run
 @pytest.mark.parametrize(("model", "instead"), [("auto", "from observations"), ("bias", "only climatology")])
 def test_nwp_without_a_variable(issue, runs, model, instead):
     table = issue(nwp=runs.drop(columns="wind_speed"), model=model)
-    assert "no wind_speed for A, B, C and 1 more in 12 of the 12 h" in only_warning(table)
+    assert "no wind_speed for A, B, C, D in 12 of the 12 h" in only_warning(table)
     assert instead in only_warning(table)
 
 
@@ -130,4 +130,4 @@ def test_nwp_by_valid_time_that_loses_an_extra_predictor(archive, reports):
     model = stationcast.train(dataset, "decaying-bias")
     assert stationcast.forecast(model, reports, nwp=series, at=NOW).attrs["warnings"] == []
     table = stationcast.forecast(model, reports, nwp=blank(series, series["time"] > NOW, "cloud"), at=NOW)
-    assert "no cloud for A, B, C and 1 more after 2024-03-25T06:00Z" in only_warning(table)
+    assert "no cloud for A, B, C, D after 2024-03-25T06:00Z" in only_warning(table)

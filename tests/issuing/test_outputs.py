@@ -62,8 +62,8 @@ def test_a_thousand_warnings_make_a_few_lines_and_hide_no_other_kind():
     ]
     lines = digest([*notices, Notice("old run", "The run is old.")])
     assert lines["old run"] == ["The run is old."]
-    assert len(lines["silent station"]) == 5
-    assert "996 more of this kind (silent station), for S4, S5, S6" in lines["silent station"][-1]
+    assert len(lines["silent station"]) == 8
+    assert "993 more of this kind (silent station), for S7, S8" in lines["silent station"][-1]
 
 
 @pytest.mark.parametrize("suffix", [None, "csv", "parquet", "nc"])

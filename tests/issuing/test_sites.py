@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import stationcast
-from tests.issuing.daily import bases, only_warning
+from tests.issuing.daily import NOW, bases, only_warning
 
 OSLO = {"latitude": 59.9, "longitude": 10.7, "elevation": 20}
 NEARBY = {"latitude": 50.6, "longitude": 9.2, "elevation": 600}
@@ -42,11 +42,16 @@ def test_a_nearby_site_is_forecast_for_its_height(issue):
 def test_a_far_site_gets_only_the_variables_that_it_reports(issue, reports):
     own = reports.query("station == 'A'").assign(station="new", wind_speed=np.nan)
     own["air_temperature"] -= 20
-    table = issue(pd.concat([reports, own]), model="unguided", stations=site(OSLO))
+    table = issue(pd.concat([reports, own]), model="unguided", stations=site(OSLO | {"latitude": 55}))
     assert table["air_temperature"].mean() == pytest.approx(own["air_temperature"].mean(), abs=3)
     assert table["wind_speed"].isna().all()
-    assert "no reports of wind_speed" in only_warning(table)
+    assert "no reports or NWP for wind_speed" in only_warning(table)
     assert "wind_speed: left empty" in bases(table).pop()
+
+
+def test_reports_do_not_carry_a_model_without_nwp_to_another_climate(issue, reports):
+    with pytest.raises(stationcast.StationcastError, match=r"1,068 km .* and has no NWP"):
+        issue(with_copy(reports), model="unguided", stations=site(OSLO))
 
 
 def test_a_far_site_is_forecast_as_far_as_its_nwp_reaches(issue, runs):
@@ -55,6 +60,13 @@ def test_a_far_site_is_forecast_as_far_as_its_nwp_reaches(issue, runs):
     short = issue(nwp=with_copy(runs).query("lead_hours <= 12"), stations=site(OSLO))
     for name in ("air_temperature", "wind_speed_q90"):
         assert short[name].notna().tolist() == [True] * 5 + [False] * 7
+
+
+def test_a_far_site_of_the_model_that_loses_its_nwp_is_left_empty_and_stops_no_other(archive, reports, runs):
+    dataset = stationcast.prepare(reports, stations=pd.concat([archive[0], site(OSLO)]), nwp=with_copy(runs))
+    with pytest.warns(stationcast.ForecastWarning):
+        table = stationcast.forecast(stationcast.train(dataset, "decaying-bias"), reports, nwp=runs, at=NOW)
+    assert table["air_temperature"].isna().equals(table["station"] == "new")
 
 
 def test_with_nwp_a_new_site_needs_either_nwp_or_reports(issue, reports):

@@ -98,11 +98,14 @@ class IssueTime:
 
     def _refusal(self, problem: str = "") -> StationcastError:
         inputs = self.inputs
-        ages = [self._age("The newest observation", inputs.newest_hour)]
+        observed, issued = inputs.newest_hour, inputs.nwp_times
+        if not self.live:
+            observed = inputs.reports["time"][inputs.reports["time"] <= self.time].max()
+            issued = issued[issued <= self.time] if inputs.has_runs else issued
+        ages = [self._age("observation", observed)]
         if inputs.guidance is not None:
             what = "run" if inputs.has_runs else "valid time"
-            newest = inputs.nwp_times.max() if len(inputs.nwp_times) else None
-            ages.append(self._age(f"The newest {what} in {inputs.nwp_label}", newest))
+            ages.append(self._age(f"NWP {what} ({inputs.nwp_label})", issued.max()))
         cure = "Fetch newer files"
         if not self.live:
             cure = "Only what was available then counts. Give files for that time, or another --at"
@@ -112,10 +115,10 @@ class IssueTime:
         return StationcastError(" ".join([problem, *ages, *inputs.warnings, f"{cure}."]))
 
     def _age(self, what: str, time: pd.Timestamp | None) -> str:
-        if time is None:
-            return f"{what} is missing: there is none for these stations."
+        if time is None or pd.isna(time):
+            return f"There is no {what} for these stations{'' if self.live else ' by then'}."
         by_clock = self.asked in (None, "now")
         hours = int(((self.now if by_clock else self.time) - time) / HOUR)
         span = f"{abs(hours)} h" if abs(hours) < 48 else f"{abs(hours) / 24:,.0f} days ({abs(hours):,} h)"
         side = ("old", "ahead") if by_clock else ("before that", "after that")
-        return f"{what} is of {time:%Y-%m-%dT%H:%MZ}, {span} {side[hours < 0]}."
+        return f"The newest {what} is of {time:%Y-%m-%dT%H:%MZ}, {span} {side[hours < 0]}."

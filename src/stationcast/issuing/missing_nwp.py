@@ -12,7 +12,7 @@ from stationcast._util.clock import describe, to_hours
 from stationcast._util.wording import some
 from stationcast.dataset.schema import NWP_PREFIX
 from stationcast.issuing.coverage import Coverage
-from stationcast.issuing.notices import Notice
+from stationcast.issuing.notices import Notice, names
 from stationcast.replay.nwp import WIND_COMPONENTS
 
 RUN = "forecast_reference_time"
@@ -96,9 +96,9 @@ def _missing_hours(
         for index in np.flatnonzero(missing[:, row].any(axis=0)):
             name, leads = coverage.task.variables[index], np.flatnonzero(missing[:, row, index]) + 1
             variables[tuple(leads.tolist()), supply.last[row, supply.fields.index(name)]].append(name)
-        for when, names in variables.items():
-            whole = len(names) == sum(coverage.task.guided)
-            alike[(*when, () if whole else tuple(names))].append(coverage.sites.ids[row])
+        for when, alike_variables in variables.items():
+            whole = len(alike_variables) == sum(coverage.task.guided)
+            alike[(*when, () if whole else tuple(alike_variables))].append(coverage.sites.ids[row])
 
     for (hours, last, named), stations in alike.items():
         first, final = (describe(coverage.issue + lead) for lead in (hours[0], hours[-1]))
@@ -110,10 +110,10 @@ def _missing_hours(
             if does_without_nwp
             else "only climatology, shifted by the last day's reports: train auto to do better"
         )
+        what = f"no {', '.join(named)}" if named else "nothing"
         yield Notice(
             "NWP missing",
-            f"The NWP has {'no ' + ', '.join(named) if named else 'nothing'} for {some(stations)} in {span}. "
-            f"Those hours are {instead}.",
+            f"The NWP has {what} for {names(stations)} in {span}. Those hours are {instead}.",
             tuple(stations),
             named,
             hours,
@@ -129,22 +129,22 @@ def _lost_fields(coverage: Coverage, supply: Supply, already_named: np.ndarray) 
         for column in np.flatnonzero(supply.lost[row]):
             if (name := supply.fields[column]) not in named and (supply.by_run or name not in variables):
                 fields[supply.last[row, column]].append(name)
-        for last, names in fields.items():
-            alike[last, tuple(names)].append(coverage.sites.ids[row])
+        for last, together in fields.items():
+            alike[last, tuple(together)].append(coverage.sites.ids[row])
 
     for (last, lost), stations in alike.items():
         what = "nothing" if lost == supply.fields else f"no {some(lost, 6)}"
         if last == NO_TIME:
-            sentence = f"The NWP has {what} for {some(stations)}, at any time. The model does without."
+            sentence = f"The NWP has {what} for {names(stations)}, at any time. The model does without."
         elif supply.by_run:
             first = supply.times[supply.times > last][0]
             sentence = (
-                f"The NWP has {what} for {some(stations)} from the run of {describe(first)} on. The run of "
+                f"The NWP has {what} for {names(stations)} from the run of {describe(first)} on. The run of "
                 f"{describe(last)} is used instead, as far as it reaches."
             )
         else:
             sentence = (
-                f"The NWP has {what} for {some(stations)} after {describe(last)}. The model does without."
+                f"The NWP has {what} for {names(stations)} after {describe(last)}. The model does without."
             )
         targets = tuple(name for name in lost if name in variables)
         yield Notice("older run" if targets else "predictor missing", sentence, tuple(stations), targets)

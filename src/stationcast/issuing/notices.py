@@ -9,7 +9,8 @@ from stationcast._util.progress import log
 from stationcast._util.wording import some
 from stationcast.errors import ForecastWarning
 
-MOST_PER_TAG = 5
+MOST_PER_TAG = 8
+MOST_NAMES = 10
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class Notice:
     in_basis: bool = True  # whether the tag is added to `basis`; not where its usual words already say it
 
 
+def names(stations: Iterable[str]) -> str:
+    return some(stations, MOST_NAMES)
+
+
 def digest(notices: Iterable[Notice]) -> dict[str, list[str]]:
     """The sentences by tag, few enough to read however many stations there are."""
     by_tag = defaultdict(list)
@@ -35,7 +40,7 @@ def digest(notices: Iterable[Notice]) -> dict[str, list[str]]:
         sentences[tag] = [notice.sentence for notice in alike[:shown]]
         if rest := alike[shown:]:
             stations = dict.fromkeys(station for notice in rest for station in notice.stations)
-            where = f", for {some(stations)}" if stations else ""
+            where = f", for {names(stations)}" if stations else ""
             sentences[tag].append(
                 f"And {len(rest):,} more of this kind ({tag}){where}. "
                 "NetCDF and Parquet outputs list them all."

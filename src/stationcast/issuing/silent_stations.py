@@ -6,10 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from stationcast._util.clock import describe
-from stationcast._util.wording import some
 from stationcast.features.anchor import MEMORY_DAYS
 from stationcast.issuing.coverage import NEVER, Coverage
-from stationcast.issuing.notices import Notice
+from stationcast.issuing.notices import Notice, names
 
 
 def silent_stations(coverage: Coverage) -> Iterator[Notice]:
@@ -29,7 +28,8 @@ def silent_stations(coverage: Coverage) -> Iterator[Notice]:
                 key = rejected, int(ages[which].min()), variables, bool(coverage.guided[:, row, which].any())
                 alike[key].append(coverage.sites.ids[row])
 
-    for (rejected, age, variables, guided), stations in alike.items():
+    # The latest to fall silent are the news, so they come first.
+    for (rejected, age, variables, guided), stations in sorted(alike.items()):
         what = f"{'usable ' * rejected}{', '.join(variables) or 'report'}"
         when = (
             f"in the {MEMORY_DAYS} days to {describe(coverage.issue)}"
@@ -38,10 +38,10 @@ def silent_stations(coverage: Coverage) -> Iterator[Notice]:
         )
         why = ": what came has failed quality control" * rejected
         instead = "the NWP" if guided else "climatology"
-        instead += " and what the model learnt" if age == NEVER else " and earlier reports"
+        instead += "" if age == NEVER else " and earlier reports"
         yield Notice(
             "reports rejected" if rejected else "silent station",
-            f"No {what} from {some(stations)} {when}{why}. The forecast rests on {instead} instead.",
+            f"No {what} from {names(stations)} {when}{why}. The forecast rests on {instead} instead.",
             tuple(stations),
             variables,
             in_basis=False,

@@ -5,18 +5,19 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from stationcast._util.geography import chord_to_km, nearest_points, unit_vectors
+from stationcast._util.geography import chord_to_km, unit_vectors
 from stationcast._util.wording import some
 from stationcast.dataset.stations import ATTRIBUTES, Sites
 from stationcast.errors import StationcastError
 from stationcast.issuing.coverage import Coverage
-from stationcast.issuing.notices import Notice
+from stationcast.issuing.notices import Notice, names
+from stationcast.models.base import Model
 from stationcast.readers.station_ids import match_station_ids
 
 SAME_SITE_KM = 20  # allows for coordinates rounded to a tenth of a degree, and for a move across town
 # How far a site without NWP or reports may be from the station whose climatology it borrows.
 FURTHEST_KM, FURTHEST_METRES_UP = 250, 1000
-NEAREST = 8  # stations, of which one must be within both
+OTHER_CLIMATE_KM = 1000  # beyond which even its own reports cannot mend a borrowed climatology
 
 
 def network(known: pd.DataFrame, listed: pd.DataFrame | None) -> tuple[pd.DataFrame, np.ndarray]:
@@ -69,63 +70,67 @@ def check_served(coverage: Coverage, known: Sites, served: np.ndarray) -> None:
         )
 
 
-def beyond_the_model(coverage: Coverage, known: Sites) -> tuple[np.ndarray, list[Notice]]:
+def beyond_the_model(coverage: Coverage, known: Sites, model: Model) -> tuple[np.ndarray, list[Notice]]:
     """The values `[H, N, V]` that would only be the climate of somewhere else, and warnings of them.
 
-    Raises if that is all that a site would get.
+    Where there is no NWP, a site without a record borrows the climatology of the nearest station, which
+    its own reports can shift. Raises if the model has nothing at all to say of a new site.
     """
-    borrowed = ~coverage.guided & ~coverage.trained & ~coverage.reporting
-    rows = np.flatnonzero(borrowed.any(axis=(0, 2)) & (coverage.sites.positions_in(known) < 0))
-    beyond, notices, refused, unlevelled = np.zeros_like(borrowed), [], {}, []
-    for row, reason in zip(rows, _reasons(coverage.sites.select(rows), known), strict=True):
-        station, variables = coverage.sites.ids[row], coverage.variables(borrowed[:, row].any(axis=0))
+    new = coverage.sites.positions_in(known) < 0
+    rows = np.flatnonzero((new | ~coverage.trained.any(axis=1)) & ~coverage.guided.all(axis=(0, 2)))
+    if anchor := model.fitted_anchor:
+        known = known.select(anchor.climate.knows(known).any(axis=1))
+    beyond, notices, refused, unlevelled = np.zeros_like(coverage.guided), [], {}, []
+    for row, (km, reason) in zip(rows, _remoteness(coverage.sites.select(rows), known), strict=True):
+        station, unguided, unreported = (
+            coverage.sites.ids[row],
+            ~coverage.guided[:, row],
+            ~coverage.reporting[row],
+        )
         if not reason:
-            unlevelled += [station] * bool(np.isnan(coverage.sites.elevation[row]))
-        elif borrowed[:, row].all():
-            refused[station] = reason
-        else:
-            beyond[:, row] = borrowed[:, row]
-            sentence = (
-                f"{station} {reason}, and has no reports of {', '.join(variables)}. Where the NWP has none "
-                "either, the forecast is left empty."
+            unlevelled += [station] * bool(
+                np.isnan(coverage.sites.elevation[row]) and (unguided & unreported).any()
             )
-            leads = np.flatnonzero(borrowed[:, row].any(axis=1)) + 1
+            continue
+        other_climate = km > OTHER_CLIMATE_KM
+        beyond[:, row] = empty = unguided & (unreported | other_climate)
+        if empty.all() and new[row]:
+            refused[station] = f"{reason}, and has {'no NWP' if other_climate else 'neither reports nor NWP'}"
+        elif empty.any():
+            variables, leads = coverage.variables(empty.any(axis=0)), np.flatnonzero(empty.any(axis=1)) + 1
+            sentence = (
+                f"{station} {reason}, and has no {'NWP' if other_climate else 'reports or NWP'} for "
+                f"{', '.join(variables)} in {len(leads)} h of the forecast. Those values are left empty."
+            )
             notices.append(Notice("left empty", sentence, (station,), variables, tuple(leads.tolist())))
     if refused:
         first, *others = refused
+        likewise = f" Nor for {some(others)}." if others else ""
         raise StationcastError(
-            f"The model cannot speak for {first}: it {refused[first]}, and has neither reports nor NWP."
-            f"{f' Nor for {some(others)}.' * bool(others)} Check --stations, give the site's own reports, or "
-            "train a model with NWP or with stations near it."
+            f"The model cannot speak for {first}: it {refused[first]}.{likewise} Check --stations, or train "
+            "a model on the site's own reports or on stations near it."
         )
     if unlevelled and np.isfinite(known.elevation).any():
         sentence = (
-            f"No elevation is given for {some(unlevelled)}. Without NWP or reports, the forecast is for the "
+            f"No elevation is given for {names(unlevelled)}. Without NWP or reports, the forecast is for the "
             "height of the nearest station: add an elevation column to --stations."
         )
         notices.append(Notice("height unknown", sentence, tuple(unlevelled)))
     return beyond, notices
 
 
-def _reasons(sites: Sites, known: Sites) -> Iterator[str]:
-    """Why each site cannot borrow a known station's climatology; empty if it can."""
-    if not len(sites):
-        return
+def _remoteness(sites: Sites, known: Sites) -> Iterator[tuple[float, str]]:
+    """Each site's km from the nearest known station, and why it is unlike all of them; "" if it is not."""
     known = known.select(known.located)
-    lenders = unit_vectors(known.latitude, known.longitude)
-    nearest = np.zeros((len(sites), min(NEAREST, len(known))), int)
-    distance = np.zeros(nearest.shape)
-    if len(known) and (located := sites.located).any():
-        places = unit_vectors(sites.latitude[located], sites.longitude[located])
-        nearest[located], distance[located] = nearest_points(lenders, places, NEAREST)
-    for located, elevation, near, km in zip(sites.located, sites.elevation, nearest, distance, strict=True):
-        climb = np.nan_to_num(elevation - known.elevation[near])
-        if not (located and len(known)):
-            yield "cannot be placed among the model's stations, for want of coordinates"
-        elif km[0] > FURTHEST_KM:
-            yield f"is {km[0]:,.0f} km from the model's nearest station, {known.ids[near[0]]}"
-        elif not ((km <= FURTHEST_KM) & (np.abs(climb) <= FURTHEST_METRES_UP)).any():
-            side = "above" if climb[0] > 0 else "below"
-            yield f"is {abs(climb[0]):,.0f} m {side} the model's nearest station, {known.ids[near[0]]}"
-        else:
-            yield ""
+    places, lenders = (unit_vectors(each.latitude, each.longitude) for each in (sites, known))
+    for place, elevation in zip(places, sites.elevation, strict=True):
+        if np.isnan(place).any() or not len(known):
+            yield np.nan, "cannot be placed among the model's stations, for want of coordinates"
+            continue
+        km, climb = _km(place, lenders), np.nan_to_num(elevation - known.elevation)
+        nearest = km.argmin()
+        offset = f"{km[nearest]:,.0f} km from"
+        if km[nearest] <= FURTHEST_KM:
+            offset = f"{abs(climb[nearest]):,.0f} m {'above' if climb[nearest] > 0 else 'below'}"
+        alike = ((km <= FURTHEST_KM) & (np.abs(climb) <= FURTHEST_METRES_UP)).any()
+        yield km[nearest], "" if alike else f"is {offset} the model's nearest station, {known.ids[nearest]}"

@@ -78,7 +78,7 @@ def write_meteograms(
     chart = Chart("meteogram", "", views, ["Station"], "The dotted line is the issue time.", legend)
     simulated = stations.astype(str).str.startswith(SIMULATED_PREFIX).all()
     labelled = {SIMULATED: "These stations do not exist."} if simulated else {}
-    labelled |= {kind[0].upper() + kind[1:]: " ".join(texts) for kind, texts in (warnings or {}).items()}
+    labelled |= {kind[0].upper() + kind[1:]: "\n".join(texts) for kind, texts in (warnings or {}).items()}
     page = Page(
         KIND,
         f"Forecast issued {moment(issued)}",

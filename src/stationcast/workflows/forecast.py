@@ -79,7 +79,7 @@ def forecast(
         sites.check_served(coverage, known, (supply.last != NO_TIME).any(axis=1))
         notices += missing_nwp(coverage, supply, delay, forecaster.model.does_without_nwp)
         _advise_longer_files(inputs, issue.time)
-    beyond, site_notices = sites.beyond_the_model(coverage, known)
+    beyond, site_notices = sites.beyond_the_model(coverage, known, forecaster.model)
     notices += site_notices
 
     issued = forecaster.forecast(batch, levels)
