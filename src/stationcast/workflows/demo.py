@@ -15,8 +15,8 @@ from stationcast.workflows.train import train
 
 FOLDER = "stationcast-demo"
 STATIONS, DAYS = 8, 60
-MODELS = "raw,mean-bias,decaying-bias,ridge,tf-stnet:epochs=3,auto"
-SECONDS = 20  # for each fit; real work deserves the default
+AUTO = "auto:effort=0.05:seeds=1"  # to be quick; real work deserves the default
+MODELS = f"raw,mean-bias,decaying-bias,ridge,tf-stnet:epochs=3,{AUTO}"
 
 
 def demo(out: str | os.PathLike[str] = FOLDER) -> Results:
@@ -26,9 +26,9 @@ def demo(out: str | os.PathLike[str] = FOLDER) -> Results:
     files = simulate(out / "files", stations=STATIONS, days=DAYS)
     dataset = out / "dataset.zarr"
     times = prepare(files.observations, stations=files.stations, nwp=files.nwp, out=dataset)["time"]
-    results = compare(dataset, MODELS, issue_every=3, time_budget=SECONDS, out=out / "backtest")
+    results = compare(dataset, MODELS, issue_every=3, out=out / "backtest")
     issue = pd.Timestamp(times.to_numpy()[-1]).floor("D") - pd.Timedelta(days=1)
-    train(dataset, until=issue, time_budget=SECONDS, out=out / "model")
+    train(dataset, AUTO, until=issue, out=out / "model")
     forecast(
         out / "model",
         files.observations,
