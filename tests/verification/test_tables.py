@@ -11,6 +11,7 @@ from stationcast._util.clock import to_times
 from stationcast.verification.cases import Scope, TrainingStatistics
 from stationcast.verification.comparison import Comparison, Method
 from stationcast.verification.conclusion import conclude
+from stationcast.verification.significance import Bootstrap
 from stationcast.verification.sums import Scorer
 from tests.synthetic import START, make_replay
 
@@ -24,7 +25,7 @@ def scored():
     """A comparison, and a row for each model, seed and case."""
     replay = make_replay(stations=STATIONS, days=25, horizon=LEADS, variables=VARIABLES)
     measured = replay.verifying.measured
-    measured[..., 1] = measured[..., 1].round()  # so that many cases lie at the thresholds
+    measured[..., 1] = (4 * measured[..., 1]).round() / 4  # so that many cases lie at the thresholds
     issues = START + np.arange(TRAINING_HOURS, 25 * 24 - LEADS, 5)
     batch = replay.batch(issues)
     batch.raw[::7, :, 0] = np.nan
@@ -87,6 +88,7 @@ def expected(cases, *keys):
 
 
 def assert_agree(table, means, columns=("mae", "bias", "nmae", "standardised_mse", "gain", "gain_percent")):
+    assert len(means)
     found = table.set_index(means.index.names).loc[means.index, list(columns)]
     np.testing.assert_allclose(found, means[list(columns)], atol=1e-3)
 
@@ -143,6 +145,26 @@ def test_the_verdict_names_the_best_even_if_that_is_the_reference(scored, result
     assert (lost.best, lost.challenger) == ("raw", "bad")
     assert lost.sentence.startswith("Nothing beats raw NWP") and "above that of" in lost.sentence
     assert lost.gain_percent == pytest.approx(-100, abs=3)
+
+
+def test_a_gain_is_more_than_noise_only_after_the_correction(scored, monkeypatch):
+    monkeypatch.setattr(Bootstrap, "p_value", lambda _, estimates: np.full(estimates.shape[1:], 0.03))
+    assert conclude(scored[0], None).verdict.more_than_noise is False
+    assert conclude(replace(scored[0], methods=scored[0].methods[-1:]), None).verdict.more_than_noise
+
+
+def test_a_variable_that_the_nwp_lacks_has_no_nmae_and_no_gain(scored):
+    scope = replace(scored[0].scope, guided=np.array([True, False]))
+    results = conclude(replace(scored[0], scope=scope), None)
+    nmae = results.scores.query("model == 'good' and seed == 0")["nmae"].tolist()
+    assert np.isnan(nmae[1]) and nmae[2] == nmae[0]
+    assert list(results.verdict.gains) == ["air_temperature"]
+
+
+def test_only_the_leads_and_stations_asked_for_are_scored(scored):
+    scope = replace(scored[0].scope, leads=np.array([2, 5]), stations=np.array([1]))
+    values = 10 * np.arange(1, LEADS + 1)[None, :, None] + np.arange(STATIONS)
+    assert scope.narrow(values).ravel().tolist() == [21, 51]
 
 
 def test_an_adapter_is_measured_against_its_base(scored):
