@@ -143,7 +143,7 @@ def test_columns_can_be_named(tmp_path):
         (TIDY.replace("NA", "Zürich").encode("cp1252"), "Save the file as CSV UTF-8"),
         (TIDY.replace("007", "7.25E+10"), "a spreadsheet rounded"),
         ('time,temp,remark\n2024-03-01T00,1,"fog\n2024-03-01T01,2,\n', "line 2: a quote is never closed"),
-        (TIDY + "time,station,wind_speed,station_pressure,air_temperature\n", "other columns"),
+        (TIDY + "time,station,wind_speed,station_pressure,air_temperature\n" + BODY, "other columns"),
         (TIDY.replace("station,", "mast,"), "--column station=HEADER"),
         (TIDY.replace("time,", "when,"), "--column time=HEADER"),
         ("time,station,level\n2024-03-01T00,A,1\n", "no column holds a weather variable"),

@@ -73,7 +73,7 @@ def test_usual_headers(tmp_path, header, cell, variable, expected):
 
 
 def test_columns_that_only_look_alike_are_left_out(tmp_path):
-    header = "Temp Max;Indoor Temp;Temp (soil);Wind Gust (mph);Wind Chill;Temp (°C)"
+    header = "Temp Max;Indoor Temp;Temp (soil);Wind Run (mi);Wind Chill;Temp (°C)"
     assert column(tmp_path, header, ["1;2;3;4;5;6"]).iloc[0].to_dict() == {"air_temperature": 6}
 
 

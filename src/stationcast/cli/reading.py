@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 Columns = Annotated[
     list[str] | None,
     typer.Option(
-        "--column", metavar="NAME=HEADER", help="The column that holds NAME, as air_temperature=T2."
+        "--column",
+        metavar="NAME=HEADER",
+        help="The column that holds NAME, as air_temperature=T2; ignore=HEADER leaves one out.",
     ),
 ]
 Units = Annotated[
@@ -62,6 +64,8 @@ def _pairs(given: list[str] | None, option: str, example: str) -> dict[str, str]
         name, _, value = (part.strip() for part in text.partition("="))
         if not name or not value:
             raise StationcastError(f"{option} {text} needs two sides. Write it as {option} {example}.")
-        if pairs.setdefault(name.lower(), value) != value:
+        if name.lower().removeprefix("nwp_") == "ignore" and name.lower() in pairs:
+            pairs[name.lower()] += f",{value}"
+        elif pairs.setdefault(name.lower(), value) != value:
             raise StationcastError(f"{option} is given twice for {name}. Keep one.")
     return pairs

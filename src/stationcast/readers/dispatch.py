@@ -50,7 +50,7 @@ def read_observations(
     `compact` gives what a dataset keeps, as float32 with categorical ids, in temporary files if it is long.
     """
     dtype = np.float32 if compact else np.float64
-    buffer, described, remarks = ReportBuffer(dtype), [], []
+    buffer, described, remarks, columns = ReportBuffer(dtype), [], [], []
     named_by_file: Counter[str] = Counter()
 
     def take(label: str, found: list[tuple[Reading, str | None]]) -> None:
@@ -59,6 +59,7 @@ def read_observations(
                 buffer.add(reading.reports.drop(columns=list(NOT_KEPT) if compact else [], errors="ignore"))
             described.extend([] if reading.stations is None else [reading.stations])
             remarks.extend(reading.notes)
+            columns.extend([] if compact else reading.columns)
             named_by_file.update([] if name is None else [name])
 
     notes = gather(inputs, options, take, skip, interpret=partial(_observations_in, dtype)) or []
@@ -75,7 +76,9 @@ def read_observations(
         notes += [f"Station '{rare}' was taken for '{name}'." for rare, name in sorted(usual.items())]
         reports = rename_stations(reports, usual)
         stations = one_per_station(stations.replace({"station": usual}))
-    return Reading(reports if compact else reports.astype({"station": "str"}), stations, notes)
+    return Reading(
+        reports if compact else reports.astype({"station": "str"}), stations, notes, condense(columns)
+    )
 
 
 def _observations_in(dtype: DTypeLike, label: str, content: Content) -> list[tuple[Reading, str | None]]:

@@ -13,7 +13,7 @@ from stationcast.errors import StationcastError
 from stationcast.readers.source import Reading, ReadOptions, Source
 from stationcast.readers.station_ids import match_station_ids
 from stationcast.readers.tables.cube import to_cube
-from stationcast.readers.tables.forecasts import LEAD, RUN, read_point_forecasts
+from stationcast.readers.tables.forecasts import LEAD, MEMBER, RUN, read_point_forecasts
 from stationcast.readers.tables.headers import unit_in
 from stationcast.readers.tables.table import Table
 from stationcast.readers.tables.values import read_variable
@@ -56,6 +56,8 @@ def read_issued(inputs: Inputs, options: ReadOptions) -> pd.DataFrame:
         if variable not in rows and (median := quantile_name(variable, 0.5)) in rows:
             rows[variable] = rows[median]
     wanted = [name for name in rows if name in TARGETS or parse_quantile_name(name)]
+    if MEMBER in rows:
+        return rows.groupby(list(AXES), sort=False)[wanted].mean().reset_index()
     return rows[[*AXES, *wanted]]
 
 
@@ -85,7 +87,12 @@ def _from_table(table: Table) -> pd.DataFrame:
             # Read as the variable itself would be, so that both are in the same unit.
             variable, point = quantile[0], table.best(quantile[0])
             unit = unit_in(column.header, variable) or (point[0].unit if point else "")
-            alone = replace(table, columns=[replace(column, role=variable, unit=unit)], notes=[])
+            alone = replace(
+                table,
+                columns=[replace(column, header=variable, role=variable, unit=unit)],
+                notes=[],
+                units={},
+            )
             table.cells[column.position] = read_variable(alone, variable, guidance=True)
             table.columns[position] = replace(column, header=quantile_name(*quantile), role=None)
     rows = read_point_forecasts(table)

@@ -8,7 +8,7 @@ import xarray as xr
 
 from stationcast.errors import StationcastError
 from stationcast.readers.long_tables import ReportBuffer
-from stationcast.readers.station_ids import match_station_ids
+from stationcast.readers.station_ids import match_station_ids, unify_spellings
 from stationcast.readers.tables.cube import to_cube
 from stationcast.readers.tables.forecasts import RUN, add_humidity, axes_of
 from stationcast.variables import OBSERVED
@@ -64,8 +64,13 @@ def join_points(tables: Labelled, stations: pd.DataFrame | None, label: str) -> 
         )
     rows = tables[0][1]
     ids = rows["station"].cat.categories.tolist()
-    axis = pd.Index(ids if stations is None else stations["station"], dtype=str)
-    matches = match_station_ids(ids, ids if stations is None else stations, rows)
+    if stations is None:
+        matches = {name: name for name in ids} | unify_spellings(rows, ids, axes_of(rows))
+    else:
+        matches = match_station_ids(ids, stations, rows)
+    axis = pd.Index(
+        list(dict.fromkeys(matches.values())) if stations is None else stations["station"], dtype=str
+    )
     if not matches:
         raise StationcastError(
             f"{label}: none of its stations ({', '.join(ids[:3])}) is among those wanted "

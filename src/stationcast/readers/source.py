@@ -49,3 +49,4 @@ class Reading:
     reports: pd.DataFrame | None = None
     stations: pd.DataFrame | None = None
     notes: list[str] = field(default_factory=list)  # sentences for the summary: what was left out, and why
+    columns: list[str] = field(default_factory=list)  # a line for each: what it was read as, and why

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import pandas as pd
 
@@ -103,14 +103,20 @@ def _mostly_within(span: Span, other: Span) -> bool:
     return min(span[1], other[1]) - max(span[0], other[0]) >= (span[1] - span[0]) / 2
 
 
-def unify_spellings(reports: pd.DataFrame, ids: Iterable[str]) -> dict[str, str]:
-    """Rarer spellings of an id -> the usual one, where they differ in letter case and never share a time."""
+def unify_spellings(
+    rows: pd.DataFrame, ids: Iterable[str], axes: Sequence[str] = ("time",)
+) -> dict[str, str]:
+    """Rarer spellings of an id -> the usual one, if only letter case differs and they are not two series.
+
+    Two series give other values for most of the same times. A row that was sent twice does not.
+    """
     usual: dict[str, str] = {}
     for spellings in _group(((name, name) for name in ids), _any_case).values():
-        if len(spellings) > 1:
-            rows = reports.loc[reports["station"].isin(spellings), ["time", "station"]]
-            rows = rows.astype({"station": "str"}).drop_duplicates()
-            if len(rows) and rows["time"].is_unique:
-                commonest = rows["station"].value_counts().index[0]
-                usual |= dict.fromkeys(spellings - {commonest}, commonest)
+        if len(spellings) > 1 and len(
+            own := rows[rows["station"].isin(spellings)].astype({"station": "str"})
+        ):
+            counts = own["station"].value_counts()
+            different = own.drop_duplicates(own.columns.drop("station")).drop_duplicates([*axes, "station"])
+            if different.duplicated(list(axes)).sum() <= counts.iloc[1:].sum() / 2:
+                usual |= dict.fromkeys(spellings - {counts.index[0]}, counts.index[0])
     return usual

@@ -21,12 +21,12 @@ class Conversion(NamedTuple):
 # The first spelling of each unit is the one that messages suggest.
 _UNITS = {
     "temperature": {
-        "degC c celsius centigrade oc": Conversion(1),
-        "degF f fahrenheit of": Conversion(5 / 9, -160 / 9),
+        "degC c celsius celcius centigrade oc": Conversion(1),
+        "degF f fahrenheit farenheit of": Conversion(5 / 9, -160 / 9),
         "K kelvin kelvins": Conversion(1, -273.15),
     },
     "pressure": {
-        "hPa mb mbar mbars millibar millibars hectopascal hectopascals": Conversion(1),
+        "hPa mb mbar mbars millibar millibars hectopascal hectopascals hektopascal": Conversion(1),
         "Pa pascal pascals n/m2 nm-2": Conversion(0.01),
         "kPa kilopascal kilopascals": Conversion(10),
         "inHg in inches hg": Conversion(33.8638866667),
@@ -49,8 +49,9 @@ _UNITS = {
         "cm/s cms-1": Conversion(0.01),
     },
     "angle": {
-        "degree degrees deg ° grad graus degT true n e north east": Conversion(1),
+        "degree degrees deg ° o grad grader graus degT true n e north east decimaldegrees": Conversion(1),
         "rad radian radians": Conversion(180 / np.pi),
+        "10deg 10sdeg 10'sdeg 10degrees tensofdegrees decadegrees": Conversion(10),
     },
     "length": {
         "m meter meters metre metres gpm masl mamsl mmsl": Conversion(1),
@@ -60,7 +61,7 @@ _UNITS = {
     "depth": {
         "mm millimeter millimeters millimetre millimetres kg/m2 kgm-2 l/m2": Conversion(1),
         "in inch inches": Conversion(25.4),
-        "cm": Conversion(10),
+        "cm centimeters centimetres": Conversion(10),
     },
     "duration": {
         "h hr hrs hour hours": Conversion(1),
@@ -70,6 +71,8 @@ _UNITS = {
     },
     "mass fraction": {"kg/kg kgkg-1 1 g/g": Conversion(1), "g/kg gkg-1": Conversion(0.001)},
 }
+# A variable of another quantity is read in its own unit alone.
+_UNITS = {v.quantity: {v.unit.replace(" ", ""): Conversion(1)} for v in VARIABLES.values()} | _UNITS
 
 # What can be read beside the variables that have a record.
 QUANTITIES = {
@@ -88,18 +91,17 @@ QUANTITIES = {
 
 
 def _plain(unit: str) -> str:
-    text = unicodedata.normalize("NFKC", re.sub("[º˚]", "°", unit)).lower().replace("−", "-")
+    """Like headers, units are matched on their ASCII characters, so a degree sign never decides."""
+    text = unicodedata.normalize("NFKC", unit).lower().replace("−", "-")
     text = re.sub(r"[\s_]per[\s_]", "/", text)
-    text = re.sub(r"[\s_*^.·{}]", "", text)
-    # A degree sign that was lost in another encoding arrives as U+FFFD.
-    return re.sub(r"^(?:degrees?|deg|grad|â?°|\ufffd)(?=[cfknet])(?!ree)", "", text)
+    text = re.sub(r"[^!-~]|[_*^.{}]", "", text)
+    return re.sub(r"^(?:degrees?|deg|grad)(?=[cfknet])(?!ree|er)", "", text)
 
 
 _CONVERSIONS = {
     quantity: {_plain(word): conversion for words, conversion in units.items() for word in words.split()}
     for quantity, units in _UNITS.items()
 }
-_CONVERSIONS["angle"]["\ufffd"] = Conversion(1)
 
 
 def find_conversion(unit: str, variable: str) -> Conversion | None:
@@ -108,7 +110,7 @@ def find_conversion(unit: str, variable: str) -> Conversion | None:
     if tenths := re.fullmatch(r"\s*(?:0[.,]1|1/10|tenths(?: of)?)\s*(\D.*)", unit):
         whole = known.get(_plain(tenths[1]))
         return whole and Conversion(whole.scale / 10, whole.offset)
-    return known.get(_plain(unit))
+    return known.get(_plain(unit)) if unit.strip(" _*^.{}") else None
 
 
 def usual_units(variable: str) -> list[str]:

@@ -1,13 +1,13 @@
 """What is read from files, before any quality control, as one table."""
 
 import os
+from dataclasses import replace
 
 import pandas as pd
 import xarray as xr
 
 from stationcast._util.progress import log
 from stationcast._util.wording import count, some
-from stationcast.dataset.selection import station_ids
 from stationcast.errors import StationcastError
 from stationcast.readers.dispatch import (
     Inputs,
@@ -18,6 +18,7 @@ from stationcast.readers.dispatch import (
     read_stations,
 )
 from stationcast.readers.source import ReadOptions
+from stationcast.readers.tables.headers import NWP_PREFIX
 from stationcast.readers.traversal import name_of
 from stationcast.writers.tables import check_table_target, write_table
 
@@ -34,14 +35,19 @@ def convert(
 ) -> pd.DataFrame:
     """Reports at their own times or, for NWP, the nearest cell to each of `stations`; in our names and units.
 
-    `stations` also selects. With `out` the table is written as CSV or Parquet.
+    A lone station list gives its stations. `stations` also selects.
+    With `out` the table is written as CSV or Parquet.
     """
     if out is not None:
         check_table_target(out, KIND)
     options = options or ReadOptions()
     listed = None if stations is None else read_stations(stations, options)
     if holds_guidance(inputs, options):
-        guidance = read_guidance(inputs, listed, options, cells=1)
+        # There are no observations here for a unit to be meant for.
+        units = {
+            NWP_PREFIX + name: unit for name, unit in options.units.items() if not name.startswith(NWP_PREFIX)
+        }
+        guidance = read_guidance(inputs, listed, replace(options, units=units | dict(options.units)), cells=1)
         assert guidance is not None  # only skipping can leave nothing
         table, notes = _nearest_cell(guidance), guidance.attrs["notes"]
     else:
@@ -59,23 +65,31 @@ def convert(
 def _reports(
     inputs: Inputs, listed: pd.DataFrame | None, options: ReadOptions
 ) -> tuple[pd.DataFrame, list[str]]:
-    reading = read_observations(inputs, options)
+    reading = read_observations(inputs, options, skip=lambda _: False)  # with `skip`, none is no error
     reports = reading.reports
-    assert reports is not None  # only skipping can leave nothing
+    assert reports is not None and reading.stations is not None
+    if reports.empty and reading.stations.empty:
+        raise StationcastError(
+            " ".join([f"{name_of(inputs)} holds no observations.", *reading.notes[:3], "Check the path."])
+        )
+    if reports.empty:
+        reports = reading.stations
+    # The notes sum up in one line what `columns` gives in full.
+    notes = [*reading.columns, *(note for note in reading.notes if " → " not in note)]
     if listed is not None:
-        ids = station_ids(reports)
-        names = match_station_ids(ids, listed, reports)
+        ids = sorted(reports["station"].unique())
+        names = match_station_ids(ids, listed, reports if "time" in reports else None)
         if not names:
             raise StationcastError(
                 f"{name_of(inputs)} has reports from {some(ids)}, but the station list "
                 "has none of them. Give --stations a list with the same ids, or leave it out."
             )
         if unlisted := [name for name in ids if name not in names]:
-            reading.notes.append(
-                f"Left out {count(len(unlisted), 'station')} not in the list: {some(unlisted)}."
-            )
+            notes.append(f"Left out {count(len(unlisted), 'station')} not in the list: {some(unlisted)}.")
         reports = reports.assign(station=reports["station"].map(names)).dropna(subset="station")
-    return reports.sort_values(["station", "time"], kind="stable", ignore_index=True), reading.notes
+    return reports.sort_values(
+        [key for key in ("station", "time") if key in reports], kind="stable", ignore_index=True
+    ), notes
 
 
 def _nearest_cell(guidance: xr.Dataset) -> pd.DataFrame:

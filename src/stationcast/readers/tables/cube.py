@@ -1,7 +1,7 @@
 """Rows of point forecasts, laid out as a guidance dataset."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,8 @@ import xarray as xr
 
 from stationcast._util import memmap
 from stationcast.errors import StationcastError
-from stationcast.readers.tables.forecasts import RUN, axes_of
+from stationcast.physics import wind_components, wind_from_components
+from stationcast.readers.tables.forecasts import COMPONENTS, MEMBER, RUN, axes_of
 
 # Runs that share no start or lead would fill memory with a cube that is nearly all gaps.
 MAX_SPARSE_VALUES = 100_000_000
@@ -19,13 +20,13 @@ GIVEN, CONTRADICTED = 1, 2
 
 
 def to_cube(rows: pd.DataFrame, matches: Mapping[str, str], stations: pd.Index, label: str) -> xr.Dataset:
-    """Repeats merge, and contradictions become gaps.
+    """Members are averaged. Otherwise repeats merge, and contradictions become gaps.
 
     `matches` gives the rows' categorical ids their names in `stations`. Other rows are left out.
     """
     positions = stations.get_indexer([matches.get(name) for name in rows["station"].cat.categories])
     axes = axes_of(rows)
-    names = [str(name) for name in rows if name not in (*axes, "station")]
+    names = [str(name) for name in rows if name not in (*axes, "station", MEMBER)]
 
     def wanted() -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
         for part in memmap.parts(rows):
@@ -50,6 +51,13 @@ def to_cube(rows: pd.DataFrame, matches: Mapping[str, str], stations: pd.Index, 
             codes = (np.searchsorted(along[axis], part[axis].to_numpy()) for axis in axes)
             yield part, np.ravel_multi_index((station, *codes), shape)
 
+    def dataset(cubes: dict[str, np.ndarray], notes: list[str]) -> xr.Dataset:
+        dims = (*axes, "station", "cell")
+        variables = {name: (dims, _stations_last(cubes.pop(name), shape)[..., None]) for name in list(cubes)}
+        return xr.Dataset(variables, along | {"station": stations.to_numpy(dtype=object)}, {"notes": notes})
+
+    if MEMBER in rows:
+        return dataset(_means(placed, names, size), [])
     cubes = {name: memmap.full((size,), np.nan, np.float32) for name in names}
     marks = memmap.full((size,), 0, np.uint8)
     for part, place in placed():
@@ -67,9 +75,33 @@ def to_cube(rows: pd.DataFrame, matches: Mapping[str, str], stations: pd.Index, 
     notes = (
         _on_repeats(_stations_last(marks, shape), along, stations, count, repeats, label) if repeats else []
     )
-    dims = (*axes, "station", "cell")
-    variables = {name: (dims, _stations_last(cubes.pop(name), shape)[..., None]) for name in names}
-    return xr.Dataset(variables, along | {"station": stations.to_numpy(dtype=object)}, {"notes": notes})
+    return dataset(cubes, notes)
+
+
+def _means(
+    placed: Callable[[], Iterator[tuple[pd.DataFrame, np.ndarray]]], names: list[str], size: int
+) -> dict[str, np.ndarray]:
+    """The mean of the rows at each place. The direction is that of the mean wind."""
+    if circular := "wind_direction" in names or COMPONENTS[0] in names:
+        names = [*(name for name in names if name not in ("wind_direction", *COMPONENTS)), *COMPONENTS]
+    sums = {name: memmap.full((size,), 0, np.float32) for name in names}
+    counts = {name: memmap.full((size,), 0, np.float32) for name in names}
+    for part, place in placed():
+        if "wind_direction" in part:  # from a table without members, such as the control run's
+            wind = wind_components(part.get("wind_speed", 1), part["wind_direction"])
+            own = part.reindex(columns=list(COMPONENTS)).to_numpy().T
+            part = part.assign(**dict(zip(COMPONENTS, np.where(np.isnan(own), wind, own), strict=True)))
+        for name, total in memmap.each(sums.items()):
+            known = ~np.isnan(values := part[name].to_numpy(np.float32))
+            np.add.at(total, place[known], values[known])
+            np.add.at(counts[name], place[known], np.float32(1))
+    with np.errstate(invalid="ignore"):
+        means = {name: memmap.by_blocks(np.divide, sums.pop(name), counts.pop(name)) for name in names}
+    if circular:
+        means["wind_direction"] = memmap.by_blocks(
+            lambda *wind: wind_from_components(*wind)[1], *map(means.pop, COMPONENTS)
+        )
+    return means
 
 
 def _stations_last(flat: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

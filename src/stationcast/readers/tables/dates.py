@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -13,24 +13,33 @@ from stationcast.readers.tables.table import Table, distinct
 
 FIRST_YEAR, LAST_YEAR = 1800, 2200
 
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _ZONE = r"(?P<zone>(?:UTC|GMT)?\s*[+-]\d\d?(?::?\d\d)?|[A-Z][A-Za-z_/]*)?"
 _CLOCK = (
     r"(?P<hour>\d\d?)(?:[:.h]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d(?:[.,]\d+)?))?)?"
-    rf"\s*(?:(?P<half>(?i:[ap]))\.?[mM]\.?|h|Uhr)?\s*{_ZONE}"
+    rf"\s*(?:(?P<half>(?i:[ap]))(?:\.?[mM]\.?|$)|h|Uhr)?\s*{_ZONE}"
 )
-_DATES = (
-    r"(?P<year>\d{4})[-/.年] ?(?P<month>\d\d?|[A-Za-z]{3,9})[-/.月] ?(?P<day>\d\d?)日?(?!\d)",
-    r"(?P<year>(?:18|19|20|21)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
-    r"(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<other>\d\d?)(?P=mark) ?(?P<year>\d{4}|\d\d)(?!\d)",
-    r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?(?P<month>[A-Za-z]{3,9})[-/., ]*(?P<year>\d{4}|\d\d)(?!\d)",
-    r"(?P<month>[A-Za-z]{3,9})[-/. ]*(?P<day>\d\d?)(?:st|nd|rd|th)?[-/, ]+(?P<year>\d{4}|\d\d)(?!\d)",
-)
+_PART = r"(?:\d{1,4}(?!\d)(?:st|nd|rd|th)?|[A-Za-z]{3,9}(?![a-z]))[-/., 年月]{0,3}"
+_DATE = rf"(?:18|19|20|21)\d{{6}}|\d{{4}}-\d{{3}}(?!\d)|{_PART}{_PART}\d{{1,4}}(?!\d)日?"
 _WEEKDAY = r"(?:(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
-_STAMPS = [re.compile(rf"{_WEEKDAY}{date}(?:(?:[Tt_, ]*| at ){_CLOCK})?") for date in _DATES]
+_STAMP = re.compile(rf"{_WEEKDAY}(?P<date>{_DATE})(?:(?:[Tt_, ]*| at | - ){_CLOCK})?")
+_NUMERIC = re.compile(r"(?P<first>\d\d?)(?P<mark>[-/. ]) ?(?P<other>\d\d?)(?P=mark) ?(?P<year>\d{4}|\d\d)")
+# Of a date's parts, with spaces between them. These leave no doubt about the order.
+_FORMATS = ("%Y %m %d", "%Y%m%d", "%Y %j", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y")
 _CLOCK_ALONE = re.compile(rf"(?:1899-12-3[01][T ])?{_CLOCK}")
+_MONTH = re.compile(r"(?i)(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
 _END_OF_DAY = ("1900-01-01 00:00:00", "1 day, 0:00:00")  # how a workbook gives 24:00
 _NOT_A_TIME = "is not a date and time. Write it like 2024-03-31 14:00."
+
+
+def is_date(text: str) -> bool:
+    """Whether a cell is written like a date, with or without a time of day."""
+    match = _STAMP.fullmatch(text.strip()[:80])
+    return match is not None and not re.search("[A-Za-z]{3}", _MONTH.sub("", match["date"]))
+
+
+def states_zone(text: str) -> bool:
+    match = _STAMP.fullmatch(text.strip()[:80])
+    return bool(match and match["zone"])
 
 
 class Stamps:
@@ -84,56 +93,74 @@ class Stamps:
         return None
 
     def _read_spelt(self, texts: list[str]) -> np.ndarray:
-        parts = []
+        parts, clocks = [], []
         for code, text in enumerate(texts):
-            match = next(filter(None, (stamp.fullmatch(text[:80]) for stamp in _STAMPS)), None)
-            if not match:
-                raise self._refuse(code, _NOT_A_TIME)
-            parts.append(match.groupdict(""))
-        day_first = self._is_day_first({code: part for code, part in enumerate(parts) if "first" in part})
+            try:
+                if not (match := _STAMP.fullmatch(text[:80])):
+                    raise ValueError
+                parts.append(match.groupdict(""))
+                clocks.append(_since_midnight(parts[-1]))
+            except ValueError:
+                raise self._refuse(code, _NOT_A_TIME) from None
         self.has_clock = any(part["hour"] for part in parts)
         self.zones = [part["zone"] for part in parts]
-        wall = []
-        for code, part in enumerate(parts):
-            if "first" in part:
-                part["day"], part["month"] = (part["first"], part["other"])[:: 1 if day_first else -1]
-            try:
-                month = (
-                    part["month"] if part["month"].isdigit() else _MONTHS.index(part["month"][:3].lower()) + 1
-                )
-                year = int(part["year"])
-                year += 0 if len(part["year"]) == 4 else 2000 if year < 69 else 1900
-                wall.append(datetime(year, int(month), int(part["day"])) + _since_midnight(part))
-            except (ValueError, OverflowError):
-                raise self._refuse(code, _NOT_A_TIME) from None
-        return pd.DatetimeIndex(wall, dtype="M8[us]").to_numpy()
+        days, dates = pd.factorize(pd.Index([part["date"] for part in parts]))
+        firsts = np.unique(days, return_index=True)[1]
+        numeric = {
+            int(firsts[day]): match for day, date in enumerate(dates) if (match := _NUMERIC.fullmatch(date))
+        }
+        order = "%d %m" if self._is_day_first(numeric) else "%m %d"
+        words = pd.Series(
+            [" ".join(re.findall(r"\d+|[A-Za-z]{3}", _MONTH.sub(r"\1", date))) for date in dates]
+        )
+        found = pd.Series(pd.NaT, words.index, "M8[us]")
+        for layout in (f"{order} %Y", f"{order} %y", *_FORMATS):
+            if (unread := found.isna()).any():
+                found[unread] = pd.to_datetime(words[unread], format=layout, errors="coerce")
+        if found.isna().any():
+            raise self._refuse(firsts[found.isna().argmax()], _NOT_A_TIME)
+        return found.to_numpy()[days] + np.array(clocks, dtype="m8[us]")
 
-    def _is_day_first(self, parts: dict[int, dict[str, str]]) -> bool:
-        """The order of day and month, from the option or from a day above 12."""
-        chosen = self._table.options.day_first
-        days_first = [code for code, part in parts.items() if int(part["first"]) > 12]
-        days_second = [code for code, part in parts.items() if int(part["other"]) > 12]
-        if chosen is not None:
+    def _is_day_first(self, dates: dict[int, re.Match[str]]) -> bool:
+        """The order of day and month: from a day above 12, the header, the layout, or the option."""
+        table = self._table
+        days_first = [code for code, date in dates.items() if int(date["first"]) > 12]
+        days_second = [code for code, date in dates.items() if int(date["other"]) > 12]
+        if days_first and days_second:
+            raise self._refuse(
+                days_second[0], "has the month first, but other dates have the day first. Use one order."
+            )
+        stated = self._stated_order()
+        # No country writes the month first with dots.
+        undotted = [code for code, date in dates.items() if date["mark"] != "."]
+        if stated in ("day first", "month first"):
+            return bool(days_first) or (not days_second and (stated == "day first" or not undotted))
+        if (chosen := table.options.day_first) is not None:
             if against := days_second if chosen else days_first:
                 raise self._refuse(
                     against[0], f"does not fit {'--day-first' if chosen else '--month-first'}."
                 )
             return chosen
-        if days_first and days_second:
-            raise self._refuse(
-                days_second[0], "has the month first, but other dates have the day first. Use one order."
+        short = [dates[code] for code in undotted if len(dates[code]["year"]) == 2 and not stated]
+        unclear = [code for code in undotted if int(dates[code]["first"]) != int(dates[code]["other"])]
+        if short and not days_second and len({d["first"] for d in short}) <= len({d["year"] for d in short}):
+            self._need_order(
+                undotted[0], "could begin with the day, the month or the year. Write the year in full"
             )
-        cure = "Say which with --day-first or --month-first, or write dates like 2024-03-31."
-        short = [part for part in parts.values() if len(part["year"]) == 2 and part["mark"] != "."]
-        if short and not days_second and len({p["first"] for p in short}) <= len({p["year"] for p in short}):
-            raise self._refuse(next(iter(parts)), f"could begin with the day, the month or the year. {cure}")
-        if days_first or days_second:
-            return bool(days_first)
-        for code, part in parts.items():
-            # No country writes the month first with dots.
-            if part["mark"] != "." and int(part["first"]) != int(part["other"]):
-                raise self._refuse(code, f"is ambiguous: the day or the month could be first. {cure}")
-        return True
+        elif unclear and not days_first and not days_second:
+            self._need_order(
+                unclear[0], "is ambiguous: the day or the month could be first. Write it like 2024-03-31"
+            )
+        return not days_second
+
+    def _stated_order(self) -> str:
+        if found := re.search(r"(?i)(dd?\W?mm?|mm?\W?dd?)\W?yy", self._column.header):
+            return "day first" if found[1][0] in "dD" else "month first"
+        return self._table.known.dates if self._table.known else ""
+
+    def _need_order(self, code: int, problem: str) -> None:
+        cell = self._table.cell_at(self._column, self.codes == code)
+        self._table.need(f"{cell} {problem}, or give the order.", "--day-first or --month-first")
 
 
 def _since_midnight(part: dict[str, str]) -> timedelta:
@@ -162,6 +189,8 @@ def read_clock(table: Table, column: Column) -> tuple[np.ndarray, np.ndarray, li
     texts = [re.sub(r"^(\d+)\.0$", r"\1", unicodedata.normalize("NFKC", text)) for text in texts]
     texts = ["24:00" if text in _END_OF_DAY else text for text in texts]
     digits = max((len(text) for text in texts if text.isdigit()), default=0)
+    if (table.known and table.known.hhmm) or re.search(r"(?i)hhmm|h(ou)?r.?min", column.header):
+        digits = max(digits, 4)
     # Among 100 and 130, 30 is half past midnight.
     texts = [text.zfill(digits + digits % 2) if text.isdigit() else text for text in texts]
     of_day = all(re.fullmatch(r"0([.,]\d+)?", text) for text in texts)

@@ -2,27 +2,31 @@
 
 import re
 import unicodedata
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from stationcast.physics import (
-    MAGNUS_A,
-    MAGNUS_B,
-    humidity_from_dew_point,
-    wind_components,
-    wind_from_components,
-)
+from stationcast.physics import MAGNUS_A, MAGNUS_B, humidity_from_dew_point, wind_components
+from stationcast.readers.source import NOT_KEPT
 from stationcast.readers.tables.headers import NWP_PREFIX, Column
 from stationcast.readers.tables.numbers import is_numeric
-from stationcast.readers.tables.reports import has_weather, note_columns, station_column
+from stationcast.readers.tables.reports import (
+    check_needs,
+    explain_columns,
+    has_weather,
+    need_weather,
+    station_column,
+)
 from stationcast.readers.tables.stations import read_ids
 from stationcast.readers.tables.table import Table, distinct, is_missing, where_text
 from stationcast.readers.tables.times import has_times, read_reference_times, read_times
-from stationcast.readers.tables.values import read_predictor, read_variable, read_weather
+from stationcast.readers.tables.values import read_components, read_predictor, read_variable, read_weather
 from stationcast.variables import OBSERVED
 
 RUN, LEAD = "forecast_reference_time", "lead_hours"
+MEMBER = "member"
+COMPONENTS = ("_eastward", "_northward")  # in which members' wind directions are averaged
 MAX_LEAD_HOURS = 24 * 366
 _HOUR = np.timedelta64(3600, "s")
 _NOT_PREDICTORS = re.compile(rf"|unnamed_\d+|index|level_0|row|record|cell(_.*)?|time|station|{RUN}|{LEAD}")
@@ -31,6 +35,8 @@ _NOT_PREDICTORS = re.compile(rf"|unnamed_\d+|index|level_0|row|record|cell(_.*)?
 def has_runs(table: Table) -> bool:
     """Whether a table is clearly one of forecasts. A logger may have a `run time` or a `step` too."""
     named = _run_columns(table)
+    if any(is_numeric(table[column]) for column in table.best(MEMBER)) and has_times(table):
+        return True
     return len({column.role for column in named}) == 2 or any(
         column.doubt <= 0 or (column.doubt == 1 and not re.match(r"(?i)run.?time", column.header))
         for column in named
@@ -51,25 +57,41 @@ def axes_of(rows: pd.DataFrame) -> tuple[str, ...]:
 
 
 def read_point_forecasts(table: Table) -> pd.DataFrame:
-    """Rows of `station`, then either `time` or run and lead, then float32 variables."""
+    """Rows of `station`, then either `time` or run and lead, then float32 variables.
+
+    An ensemble's rows are marked by a `member` column, and are averaged once all its files have been read.
+    """
+    # In a forecast these are predictors like any other, named after their headers.
+    table.columns = [replace(c, role=None) if c.role in NOT_KEPT else c for c in table.columns]
     if not _run_columns(table):
         table.columns = [column for column in table.columns if column.role not in (RUN, LEAD)]
     extras = _predictor_columns(table)
     if not has_weather(table) and not any(re.search(r"_q\d+$", name) for name in extras):
-        raise table.lacks("a weather variable", NWP_PREFIX + "air_temperature")
+        need_weather(table, NWP_PREFIX)
     ids = read_ids(table, station_column(table))
-    keys = {"station": ids, **_read_axes(table, ids.codes.astype(np.int64))}
     fields = read_weather(table, OBSERVED, guidance=True)
     add_humidity(fields, read_variable(table, "specific_humidity", guidance=True))
     fields |= {name: read_predictor(table, column) for name, column in extras.items() if name not in fields}
+    series = ids.codes.astype(np.int64)
+    if members := table.best(MEMBER):
+        fields[MEMBER] = pd.factorize(table[members[0]])[0]
+        series = pd.factorize(series * 2**20 + fields[MEMBER])[0]
+        if "wind_direction" in fields:
+            direction = fields.pop("wind_direction")
+            wind = read_components(table, guidance=True) or wind_components(
+                fields.get("wind_speed", 1), direction
+            )
+            fields |= dict(zip(COMPONENTS, wind, strict=True))
+    keys = {"station": ids, **_read_axes(table, series)}
+    check_needs(table, NWP_PREFIX)
     rows = pd.DataFrame(
         keys | {name: values.astype(np.float32) for name, values in fields.items()}, copy=False
     )
     rows = rows.dropna(subset=list(keys))
     if LEAD in rows:
         rows = _whole_leads(table, rows)
-    note_columns(table, [c for c in table.columns if c.role is None and c not in extras.values()])
-    return _mean_of_members(rows, list(keys)) if table.has("member") else rows
+    explain_columns(table, extras.values())
+    return rows
 
 
 def _predictor_columns(table: Table) -> dict[str, Column]:
@@ -112,6 +134,7 @@ def _read_axes(table: Table, stations: np.ndarray) -> dict[str, np.ndarray]:
         raise table.lacks("the lead or the valid time", LEAD)
     series = pd.factorize(run)[0] * (int(stations.max()) + 1) + stations
     elapsed = (read_times(table, series) - run) / _HOUR
+    check_needs(table, NWP_PREFIX)
     if lead_column and lead is not None and (wrong := np.abs(elapsed - lead) > 0.01).any():
         problem = f"is not the {elapsed[wrong][0]:g} h from the start of the run to the valid time."
         raise table.error_at(lead_column, wrong, f"{problem} Check the zones and the unit, or drop a column.")
@@ -160,14 +183,3 @@ def add_humidity(fields: dict[str, np.ndarray], specific: np.ndarray | None = No
             fields["relative_humidity"] = humidity_from_dew_point(fields["air_temperature"], dew_point).clip(
                 0, 100
             )
-
-
-def _mean_of_members(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    circular = "wind_direction" in rows
-    if circular:
-        eastward, northward = wind_components(rows.get("wind_speed", 1), rows["wind_direction"])
-        rows = rows.assign(_eastward=eastward, _northward=northward)
-    mean = rows.groupby(keys, sort=False, observed=True).mean().reset_index()
-    if circular:
-        mean["wind_direction"] = wind_from_components(mean.pop("_eastward"), mean.pop("_northward"))[1]
-    return mean

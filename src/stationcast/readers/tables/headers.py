@@ -4,10 +4,15 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import lru_cache
 
 from stationcast.errors import StationcastError
 from stationcast.readers.units import QUANTITIES, find_conversion
+from stationcast.variables import VARIABLES
+
+IGNORE = "ignore"  # as a role: --column ignore=HEADER,HEADER
+EACH = "*"  # as a header: each column is a station
 
 # Our name for each role, and its other names. Those after a bar yield to a column with a clearer name.
 _NAMES = {
@@ -17,19 +22,21 @@ _NAMES = {
     "name": "stationname sitename locationname stationsname | nom nome nombre",
     "latitude": "lat stationlatitude breite breitengrad latitud",
     "longitude": "lon long lng stationlongitude länge längengrad longitud",
-    "elevation": "elev stationelevation stationheight elevationmsl | altitude alt height höhe hoehe altitud",
+    "elevation": "elev stationelevation stationheight elevationmsl höjd "
+    "| altitude alt height höhe hoehe altitud",
     "model_elevation": "modelelev modelheight modelaltitude modelorography orography",
     "wmo_id": "wmo wmonumber wmoindex",
     "wigos_id": "wigos wsi",
     "icao": "icaoid icaocode",
     "time": "validtime validdate valid validat validdatetime targettime datetime timestamp dateandtime "
-    "observationtime observationdatetime zeitstempel datumzeit datumuhrzeit dateheure fechahora datahora "
-    "| ts dt epoch unixtime zeit uhrzeit heure hora tijd timeofday",
+    "datetimestamp observationtime observationdatetime zeitstempel datumzeit datumuhrzeit dateheure "
+    "fechahora datahora | ts dt epoch unixtime zeit uhrzeit heure hora tijd timeofday",
     "date": "datum fecha data observationdate",
-    "year": "yyyy yr jahr",
+    "year": "yyyy yr jahr yearrtm",
     "month": "monat mo",
     "day": "dy tag",
-    "hour": "hh hhmm stunde",
+    "day_of_year": "doy yday jday julianday dayrtm",
+    "hour": "hh hhmm stunde hourminute hrmin hourminutertm",
     "minute": "minutes | min",
     "time_zone": "tz utcoffset",
     "forecast_reference_time": "referencetime reftime inittime initialtime initialisationtime "
@@ -41,32 +48,27 @@ _NAMES = {
     "member": "ensemblemember realization realisation",
     "variable": "parameter param element | quantity metric measurement",
     "value": "reading wert valeur valor",
-    "unit": "units einheit",
-    "air_temperature": "temperature temp airtemp tair tempair temperatureair airt drybulb drybulbtemp "
-    "drybulbtemperature outtemp ambienttemperature ambienttemp t2m 2t t2 temp2m temperature2m tmp temperatur "
-    "lufttemperatur température temperatura temperatuur | t ta tt tas",
-    "dew_point": "dewpointtemperature dewpointtemp dewpt dew dwpt dwp dpt d2m 2d td2m tdew taupunkt "
-    "pointderosée | td dp",
-    "relative_humidity": "humidity rh relhum relhumidity rhum relh hum rh2m r2 2r outhum outhumidity "
-    "airhumidity feuchte luftfeuchte luftfeuchtigkeit relfeuchte relativefeuchte relativeluftfeuchtigkeit "
-    "humidité humiditérelative humidite humedad humedadrelativa umidade umidaderelativa",
+    "unit": "units einheit unitsystem",
     "specific_humidity": "q2 q2m sh2 2sh",
-    "station_pressure": "surfacepressure surfaceairpressure stnpressure stationpres absolutepressure "
-    "abspressure pressureabs psfc qfe sp | pressure pres press airpressure atmosphericpressure "
-    "barometricpressure baro bp p ps luftdruck druck pression presión presion pressão pressao",
-    "sea_level_pressure": "slp mslp msl pmsl prmsl qff pressuremsl mslpressure pressuresealevel "
-    "airpressuresealevel relativepressure relpressure | barometer",
     "altimeter_setting": "altimeter qnh",
-    "wind_speed": "windspd wspd wspeed ws ws10 ws10m si10 10si windspeed10m windvelocity windgeschwindigkeit "
-    "vitesseduvent vitessevent velocidadviento velocidaddelviento velocidadedovento windsnelheid "
-    "| wind speed ff vent viento vento",
-    "wind_direction": "winddir wdir wd wd10 wd10m wdir10 winddirection10m windfromdirection winddeg "
-    "windbearing windrichtung directionduvent direccióndelviento direçãodovento windrichting "
-    "| direction dir drct",
+    "wind_gust": "gust gusts gustspeed windgusts windgustspeed gst windböe böe",
+    "precipitation": "precip prcp precipamount rain rainfall niederschlag",
     "eastward_wind": "u10 10u u10m uwind windu ugrd ucomponentofwind | u",
     "northward_wind": "v10 10v v10m vwind windv vgrd vcomponentofwind | v",
-}
+    IGNORE: "",
+} | {name: variable.headers for name, variable in VARIABLES.items()}
 TIMES = ("time", "date", "hour", "forecast_reference_time")
+TIME_PARTS = (
+    *TIMES,
+    "year",
+    "month",
+    "day",
+    "day_of_year",
+    "minute",
+    "time_zone",
+    "reference_hour",
+    "lead_hours",
+)
 NWP_PREFIX = "nwp_"
 
 _FILLER = re.compile(
@@ -83,13 +85,24 @@ _ZONE_WORD = re.compile(
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 
 
+class Origin(StrEnum):
+    """Where a column's unit comes from."""
+
+    HEADER = "stated in its header"
+    UNITS_ROW = "stated below its header"
+    REMARK = "stated in the file's notes"
+    LAYOUT = "fixed by the layout"
+
+
 @dataclass(frozen=True)
 class Column:
     position: int
     header: str
     role: str | None = None
     unit: str = ""  # as the file states it; for times, the zone
-    doubt: int = 0  # of several columns in one role, the least doubtful is read
+    doubt: int = 0  # of several columns in one role, the least doubtful is read; -1 if the user named it
+    origin: Origin = Origin.HEADER
+    codes: tuple[float, ...] = ()  # that stand for a missing value in this column alone
 
 
 def _key(name: str) -> str:
@@ -97,11 +110,17 @@ def _key(name: str) -> str:
     return re.sub(r"[^a-z0-9]", "", name.lower())
 
 
+def bare_key(header: str) -> str:
+    """A header's ASCII letters and digits, without what it has in brackets."""
+    return _key(_BRACKETS.sub("", header[:200]))
+
+
 _ROLES = {
     _key(name): (role, doubt)
     for role, names in _NAMES.items()
     for doubt, group in enumerate(f"{role} {names}".split("|"), start=1)
     for name in group.split()
+    if role != IGNORE
 }
 
 
@@ -118,14 +137,14 @@ def zone_in(text: str) -> str:
 
 
 def _clean_unit(text: str) -> str:
-    return re.sub(r"^in\s+(?!hg)", "", _FILLER.sub("", text).strip(" _,:;-/"), flags=re.IGNORECASE)
+    return re.sub(r"^in\s+(?!hg)", "", _FILLER.sub("", text).strip(" _,:;=-/"), flags=re.IGNORECASE)
 
 
 @lru_cache(maxsize=4096)
 def _interpret(header: str) -> tuple[str | None, str, int]:
-    if header in _NAMES:
+    if header in _NAMES and header != IGNORE:
         return header, "", 0
-    text = unicodedata.normalize("NFKC", header.replace("º", "°")).strip()
+    text = unicodedata.normalize("NFKC", header).strip()
     if len(text) > 100:
         return None, "", 0
     name = _BRACKETS.sub(" ", text)
@@ -146,7 +165,9 @@ def _interpret(header: str) -> tuple[str | None, str, int]:
     if role not in QUANTITIES:
         return role, "", doubt
     remarks = [unit for remark in _BRACKETS.findall(text) if (unit := _clean_unit(remark))]
-    if role == "station_pressure" and any(re.search("(?i)sea|msl|qnh|qff|rel", remark) for remark in remarks):
+    if role == "station_pressure" and any(
+        re.search(r"(?i)sea|msl|slp|qnh|qff|rel|meer|redu|\b(mer|mar|nn)\b", remark) for remark in remarks
+    ):
         role, remarks = "sea_level_pressure", [unit for unit in remarks if find_conversion(unit, role)]
     if role == "relative_humidity" and "%" in name:
         remarks.append("%")
@@ -167,7 +188,14 @@ def unit_in(header: str, role: str) -> str:
 
 def describe(headers: Sequence[str], chosen: Mapping[str, str]) -> list[Column]:
     """Each header's role and unit. `chosen` maps roles to headers, and overrules the usual names."""
-    roles = {header.strip().casefold(): role for role, header in chosen.items()}
+    roles = {
+        header.strip().casefold(): role
+        for role, header in chosen.items()
+        if (role, header) != ("station", EACH)
+    }
+    roles |= {
+        header.strip().casefold(): IGNORE for header in chosen.get(IGNORE, "").split(",") if header.strip()
+    }
     columns = []
     for position, header in enumerate(headers):
         header = header.strip()
@@ -178,14 +206,11 @@ def describe(headers: Sequence[str], chosen: Mapping[str, str]) -> list[Column]:
     return columns
 
 
-def with_units(columns: list[Column], cells: Sequence[str]) -> list[Column]:
-    """The columns, with the units that a row below the header gives them."""
-    result = list(columns)
-    for column, cell in zip(columns, cells, strict=False):
-        text = unicodedata.normalize("NFKC", cell.replace("º", "°")).strip(" ()[]")
-        unit = zone_in(text) if column.role in TIMES else _clean_unit(text)
-        result[column.position] = replace(column, unit=column.unit or unit)
-    return result
+def with_unit(column: Column, cell: str) -> Column:
+    """The column with the unit or zone that a cell below its header gives, unless it has one."""
+    text = unicodedata.normalize("NFKC", cell).strip(" ()[]")
+    unit = zone_in(text) if column.role in TIMES else _clean_unit(text)
+    return column if column.unit or not unit else replace(column, unit=unit, origin=Origin.UNITS_ROW)
 
 
 def check_roles(option: str, names: Mapping[str, str], allowed: Sequence[str] = tuple(_NAMES)) -> None:

@@ -3,7 +3,6 @@
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import PurePath
 
 import numpy as np
@@ -16,13 +15,12 @@ from stationcast.readers.source import ReadOptions, Source
 from stationcast.readers.tables import parts
 from stationcast.readers.tables.delimited import read_delimited
 from stationcast.readers.tables.headers import describe
-from stationcast.readers.tables.layout import MAX_COLUMNS, ROWS_SEARCHED, find_layout
+from stationcast.readers.tables.known import recognise
+from stationcast.readers.tables.layout import MAX_COLUMNS, ROWS_SEARCHED, Layout, find_layout, with_index
 from stationcast.readers.tables.reports import station_column
-from stationcast.readers.tables.table import Table, as_text, distinct, is_missing, shorten, where_text
-from stationcast.readers.units import QUANTITIES
-
-_SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|summe|average|mean|min(imum)?|max(imum)?):?")
-_KEYS = ("station", "time", "date", "year", "forecast_reference_time", "lead_hours", "latitude", "name")
+from stationcast.readers.tables.rows import LEGEND_ROWS, cut_legend
+from stationcast.readers.tables.table import Table, as_text, shorten
+from stationcast.readers.tables.tidying import tidy
 
 
 def load_tables(source: Source, options: ReadOptions) -> parts.Parts | list[Table]:
@@ -39,13 +37,10 @@ def load_tables(source: Source, options: ReadOptions) -> parts.Parts | list[Tabl
             ) from error
         return [table_of_frame(frame, source.label, name, options)]
     if source.head.startswith(b"PK\x03\x04"):
-        return [_tidy(table) for table in _read_workbook(source, name, options)]
+        return _read_workbook(source, name, options)
     if source.head.startswith(b"\xd0\xcf\x11\xe0"):
         raise StationcastError(f"{source.label} is an old or locked Excel file. Save it as .xlsx or CSV.")
-    tables = read_delimited(source, name, options)
-    return (
-        parts.Parts(lambda: map(_tidy, tables)) if isinstance(tables, parts.Parts) else [*map(_tidy, tables)]
-    )
+    return read_delimited(source, name, options)
 
 
 def _divide_parquet(source: Source, name: str, options: ReadOptions) -> parts.Parts | None:
@@ -73,17 +68,24 @@ def table_of_frame(
         frame = frame.rename_axis("time")
     if levels := [level for level in frame.index.names if level is not None and level not in frame]:
         frame = frame.reset_index(levels)
-    columns = describe([str(header) for header in frame.columns], options.columns)
+    by_station = frame.columns.nlevels > 1 and "station" in frame.columns.names
+    headers = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
+    first = [as_text(cell) for cell in frame.iloc[0]] if len(frame) else []
+    columns = describe(headers, options.columns)
+    if known := recognise(headers, first):
+        columns = known.interpret(columns)
+    elif first:
+        columns = with_index(columns, first[0])
     lines = pd.RangeIndex(1, len(frame) + 1) if lines is None else lines
     cells = frame.set_axis(range(len(columns)), axis=1).set_axis(lines)
     for position in cells.columns[cells.dtypes == np.dtype(object)]:
         cells[position] = cells[position].map(as_text, na_action="ignore")
-    return _tidy(Table(label, name, columns, cells, options))
+    return tidy(Table(label, name, columns, cells, options, known), by_station=by_station)
 
 
 def _read_workbook(source: Source, name: str, options: ReadOptions) -> list[Table]:
     sheets = [(title, rows, find_layout(rows, options.columns)) for title, rows in _sheets(source)]
-    found = [(title, rows, layout) for title, rows, layout in sheets if layout and layout.merit[1] > 1]
+    found = [(title, rows, layout) for title, rows, layout in sheets if layout and _holds_data(layout)]
     found = found or [(title, rows, layout) for title, rows, layout in sheets if layout][:1]
     if not found:
         raise StationcastError(
@@ -91,17 +93,28 @@ def _read_workbook(source: Source, name: str, options: ReadOptions) -> list[Tabl
             "Name the columns with --column, as in --column time=HEADER."
         )
     several = sum(layout.merit[0] for _, _, layout in found) > 1
+    series = {title for title, _, layout in found if layout.merit[0]} or {found[0][0]}
+    shared = [row for title, rows, _ in sheets if title not in series for row in rows[:LEGEND_ROWS]]
     tables = []
     for title, rows, layout in found:
         lines = pd.RangeIndex(layout.first_row + 1, len(rows) + 1)
         cells = pd.DataFrame(rows[layout.first_row :], index=lines, dtype=str)
         cells = cells.reindex(columns=range(len(layout.columns))).fillna("")
         label = f"{source.label}, sheet '{title}'"
-        tables.append(Table(label, title if several else name, layout.columns, cells, options, layout.title))
+        table = Table(label, title if several else name, list(layout.columns), cells, options, layout.known)
+        remarks = [*layout.remarks, *cut_legend(table)]
+        own, others = (remarks, shared) if several else ([*remarks, *shared], [])
+        tables.append(tidy(table, own, others, by_station=layout.by_station))
     used = {title for title, _, _ in found}
     if unused := [title for title, rows, _ in sheets if title not in used and any(rows)]:
-        tables[0].notes.append(f"{source.label}: left out sheets with no known header: {', '.join(unused)}.")
+        tables[0].notes.append(f"{source.label}: found no table on the sheets: {', '.join(unused)}.")
     return tables
+
+
+def _holds_data(layout: Layout) -> bool:
+    """As against a sheet of notes or units."""
+    ids = ("station", "name", "wigos_id", "icao", "wmo_id")
+    return layout.merit[0] or (layout.merit[1] > 1 and any(column.role in ids for column in layout.columns))
 
 
 def _sheets(source: Source) -> Iterator[tuple[str, list[list[str]]]]:
@@ -135,80 +148,3 @@ def _cell_text(cell: object) -> str:
         if re.fullmatch("00+", shown):
             return as_text(value).zfill(len(shown))
     return as_text(value)
-
-
-def _tidy(table: Table) -> Table:
-    _drop_rows_without_data(table)
-    return _widen(table) if table.has("variable") and table.has("value") else table
-
-
-def _drop_rows_without_data(table: Table) -> None:
-    """Empty rows, rules, comments, headers repeated where files were joined, and totals."""
-    keys = [column for role in _KEYS for column in table.best(role)[:1]]
-    if not keys or table.cells.empty:
-        return
-    # Whatever its first cell says, a row with a time or a position is data.
-    anchor = next((column for column in keys if column.role not in ("station", "name")), keys[0])
-    if pd.api.types.is_string_dtype(table[anchor]) or isinstance(table[anchor].dtype, pd.CategoricalDtype):
-        suspect = where_text(table[anchor], lambda text: text.startswith("#") or not re.search(r"\d", text))
-    else:
-        suspect = table[anchor].isna().to_numpy()
-    if not suspect.any():
-        return
-    rows = table.cells[suspect]
-    empty = np.logical_and.reduce([where_text(rows[column.position], is_missing) for column in table.columns])
-    if anchor.role == "station":
-        empty &= ~where_text(rows[anchor.position], str.isalpha)  # NA is an id like any other
-    remark = where_text(rows[0], lambda text: re.match(r"#(?!\w+$|N/A)", text))
-    header = where_text(rows[anchor.position], lambda text: text.lstrip("\ufeff") == anchor.header)
-    for column in table.columns if header.any() else ():
-        codes, texts = distinct(rows[column.position])
-        moved = header & np.array([text.lstrip("\ufeff") != column.header for text in texts])[codes]
-        if moved.any():
-            raise table.error(
-                f"line {rows.index[moved][0]} starts a table with other columns. Split the file."
-            )
-    total = np.logical_or.reduce([where_text(rows[at], _SUMMARY.fullmatch) for at in {0, anchor.position}])
-    if total.any():
-        table.notes.append(f"{table.label}: left out {total.sum()} summary rows, such as a total.")
-    suspect = suspect.copy()
-    suspect[suspect] = empty | remark | header | total
-    table.cells = table.cells[~suspect]
-
-
-def _widen(table: Table) -> Table:
-    """Turn rows of variable and value into a column for each variable."""
-    variable, value, unit = (table.column(role) for role in ("variable", "value", "unit"))
-    assert variable and value
-    codes, names = distinct(table[variable])
-    if "" in names:
-        raise table.error_at(variable, codes == names.index(""), "should name a variable. Fill it in.")
-    spellings = {name.casefold(): name for name in reversed(names)}
-    names = [spellings[name.casefold()] for name in names]
-    unit_codes, units = distinct(table[unit]) if unit else (0, [""])
-    codes, pairs = pd.factorize(codes * len(units) + unit_codes)
-    headers = [f"{names[pair // len(units)]} ({units[pair % len(units)]})" for pair in pairs]
-    merged, headers = pd.factorize(pd.Index([header.removesuffix(" ()") for header in headers]))
-    codes = merged[codes]
-    if len(headers) > 200:
-        raise table.error(f"'{variable.header}' names over 200 variables. Keep only those that are needed.")
-
-    apart = (None, "variable", "value", "unit")
-    keys = [column for column in table.columns if column.role not in apart]
-    where = [c.position for c in keys if c.role not in QUANTITIES or c.role == "lead_hours"]
-    if not where:
-        raise table.lacks("the time", "time")
-    place = table.cells.groupby(where, sort=False, dropna=False, observed=True).ngroup().to_numpy()
-    # A time that comes twice, as when the clocks go back, keeps both of its rows.
-    repeat = pd.Series(place).groupby([place, codes]).cumcount().to_numpy()
-    row = pd.factorize(place * (repeat.max(initial=0) + 1) + repeat)[0]
-    first = np.unique(row, return_index=True)[1]
-    cells = table.cells.iloc[first][[column.position for column in keys]].set_axis(range(len(keys)), axis=1)
-    columns = [replace(column, position=position) for position, column in enumerate(keys)]
-    for code, column in enumerate(describe(list(headers), table.options.columns)):
-        source = np.full(len(first), -1)
-        source[row[codes == code]] = np.flatnonzero(codes == code)
-        role = column.role if column.role in QUANTITIES else None
-        columns.append(replace(column, position=len(columns), role=role, doubt=column.doubt or 1))
-        cells[columns[-1].position] = table[value].array.take(source, allow_fill=True)
-    return replace(table, columns=columns, cells=cells)

@@ -16,7 +16,7 @@ _NUMBER = re.compile(
 _GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ".,"}
 _PART = r"(\d+(?:[.,]\d+)?)"
 _POSITION = re.compile(
-    rf"([NSEW+-]?)\s*{_PART}(?:[°\ufffd: ]\s*(?:{_PART}(?:['′’: ]\s*(?:{_PART}(?:\"|′′|''|”)?)?)?)?)?"
+    rf"([NSEW+-]?)\s*{_PART}(?:[^\w.,+-]\s*(?:{_PART}(?:['′’: ]\s*(?:{_PART}(?:\"|′′|''|”)?)?)?)?)?"
     r"\s*([NSEW]?)"
 )
 _POINTS = ["N", "NNE", "NE", "ENE", "E", "ESE", "SE", "SSE", "S", "SSW", "SW", "WSW", "W", "WNW", "NW", "NNW"]

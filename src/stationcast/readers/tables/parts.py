@@ -79,5 +79,4 @@ class Division:
 
 def _loosely(name: object) -> str:
     """The same for every spelling of an id that could later be taken for one station."""
-    text = name.decode(errors="replace") if isinstance(name, bytes) else str(name)
-    return text.strip().casefold()
+    return str(name).strip().casefold()

@@ -1,14 +1,27 @@
 """Tables of observations."""
 
+from collections.abc import Collection
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from stationcast.readers.source import KEPT, Reading
-from stationcast.readers.tables.headers import Column
-from stationcast.readers.tables.stations import describe_stations, id_column, one_per_station, read_ids
-from stationcast.readers.tables.table import Table, shorten
+from stationcast.errors import StationcastError
+from stationcast.readers.source import KEPT, NOT_KEPT, REPORTED, Reading
+from stationcast.readers.tables.headers import EACH, IGNORE, Column, Origin
+from stationcast.readers.tables.numbers import read_numbers
+from stationcast.readers.tables.stations import (
+    POSITION,
+    describe_stations,
+    id_column,
+    one_per_station,
+    read_ids,
+)
+from stationcast.readers.tables.table import Table, column_option, shorten
 from stationcast.readers.tables.times import read_times
-from stationcast.readers.tables.values import read_weather
+from stationcast.readers.tables.unit_choice import ASSUMED
+from stationcast.readers.tables.values import read_variable, read_weather
+from stationcast.readers.units import QUANTITIES
 
 
 def has_weather(table: Table) -> bool:
@@ -27,20 +40,81 @@ def station_column(table: Table) -> Column | None:
 
 
 def read_reports(table: Table) -> Reading:
-    if not has_weather(table):
-        raise table.lacks("a weather variable", "air_temperature")
+    if table.known and not table.has(*REPORTED):
+        return Reading(
+            notes=[f"{table.label}: left out, as this product of {table.known.name} has no weather."]
+        )
+    if not table.known and not has_weather(table):
+        need_weather(table)
     column = station_column(table)
     ids = read_ids(table, column)
+    weather = read_weather(table, KEPT) | _read_optional(table)
     time = read_times(table, ids.codes)
-    reports = pd.DataFrame({"time": time, "station": ids, **read_weather(table, KEPT)}, copy=False)
-    if column is None and holds_several_stations(reports):
+    stations = _read_stations(table, ids)
+    check_needs(table)
+    if table.known and {"wind_speed", "wind_direction"} <= weather.keys():
+        weather["wind_direction"][weather["wind_speed"] == 0] = np.nan
+    reports = pd.DataFrame({"time": time, "station": ids, **weather}, copy=False)
+    if table.known:  # such as the daily summaries among hourly reports
+        reports = reports.dropna(subset=list(weather), how="all")
+    elif column is None and holds_several_stations(reports.drop(columns=list(NOT_KEPT), errors="ignore")):
         raise table.error(
             "many times come more than once with other values, as if it held several stations. Name the "
             "column of stations with --column station=HEADER."
         )
-    stations = one_per_station(describe_stations(table, ids))
-    note_columns(table, [column for column in table.columns if column.role is None])
-    return Reading(reports[~np.isnat(time)] if np.isnat(time).any() else reports, stations, table.notes)
+    columns = explain_columns(table)
+    return Reading(
+        reports.dropna(subset="time") if np.isnat(time).any() else reports, stations, table.notes, columns
+    )
+
+
+def need_weather(table: Table, prefix: str = "") -> None:
+    table.need_column(
+        "a weather variable",
+        prefix + "air_temperature",
+        f" Name each variable's, with --unit if its header states none. If each column is a station, say "
+        f"{column_option(prefix + 'air_temperature', EACH)}, or {column_option(prefix + 'station', EACH)} if "
+        "the headers or the file's name give the variable.",
+    )
+
+
+def check_needs(table: Table, prefix: str = "") -> None:
+    """Refuse a table that needs options, and name the one assumption that they would not settle."""
+    for column, (unit, why) in table.units.items():
+        if table.needs and why == ASSUMED and QUANTITIES.get(column.role or "") == "temperature":
+            option = f"--unit {prefix}{column.role}"
+            table.need(f"'{column.header}' states no unit: say {option}={unit} or {option}=degF too.", "")
+    table.check_needs()
+
+
+def _read_optional(table: Table) -> dict[str, np.ndarray]:
+    """The variables that a dataset does not keep. A fault in them must not stop it."""
+    found = {}
+    for role in filter(table.has, NOT_KEPT):
+        trial = replace(table, needs={}, notes=[], units=dict(table.units))
+        try:
+            values = read_variable(trial, role)
+            trial.check_needs()
+        except StationcastError as error:
+            table.notes.append(f"{table.label}: did not use its {role}{str(error).removeprefix(table.label)}")
+            continue
+        assert values is not None
+        found[role], table.units = values, trial.units
+    return found
+
+
+def _read_stations(table: Table, ids: pd.Categorical) -> pd.DataFrame:
+    """A position that is not a number, as a GPS receiver writes it, is left to the station list."""
+    for column in [column for column in table.columns if column.role in POSITION]:
+        try:
+            if not pd.api.types.is_numeric_dtype(table[column]):
+                read_numbers(table, column)
+        except StationcastError as error:
+            table.notes.append(
+                f"{str(error).partition(' is not a number')[0]} was not taken for the {column.role}."
+            )
+            table.columns[table.columns.index(column)] = replace(column, role=None)
+    return one_per_station(describe_stations(table, ids))
 
 
 def holds_several_stations(reports: pd.DataFrame) -> bool:
@@ -50,13 +124,25 @@ def holds_several_stations(reports: pd.DataFrame) -> bool:
     return bool((present > 1).any(axis=1).sum() > max(1, len(present) / 4))
 
 
-def note_columns(table: Table, unused: list[Column]) -> None:
-    """Say what was made of headers other than our own."""
-    taken = [c for role in KEPT for c in table.best(role) if c.header.lower() != role]
-    if taken:
-        readings = ", ".join(f"'{column.header}' as {column.role}" for column in taken)
-        table.notes.append(f"{table.label}: read {readings}.")
-    rivals = [c for c in table.columns if c.role in KEPT and c not in table.best(c.role) and c.role]
-    if headers := [f"'{shorten(column.header)}'" for column in unused + rivals if column.header]:
-        more = f" and {len(headers) - 12} more" if len(headers) > 12 else ""
-        table.notes.append(f"{table.label}: did not use {', '.join(headers[:12])}{more} (see --column).")
+def explain_columns(table: Table, predictors: Collection[Column] = ()) -> list[str]:
+    """A line for each column that was read. The notes get those with other names than ours, and the rest."""
+    lines, foreign, unused = [], [], []
+    for column in table.columns:
+        line = f"'{shorten(column.header)}' → {column.role or 'predictor'}"
+        unit, why = table.units.get(column, ("", ""))
+        if column.role in REPORTED and column in table.units:
+            why = f"as in {table.known.name}" if table.known and why == Origin.LAYOUT else why
+            lines.append(f"{line}, {unit} ({why})" if unit else f"{line} (empty)")
+            foreign += lines[-1:] if column.header.lower() != column.role else []
+        elif column in predictors or (
+            column.role not in (IGNORE, *REPORTED) and column in table.best(column.role or "")
+        ):
+            lines.append(line + (f", {unit or column.unit}" if unit or column.unit else ""))
+        elif column.header and column not in table.units:
+            unused.append(f"'{shorten(column.header)}'")
+    if foreign:
+        table.notes.append(f"{table.label}: read {'; '.join(foreign)}.")
+    if unused:
+        more = f" and {len(unused) - 12} more" if len(unused) > 12 else ""
+        table.notes.append(f"{table.label}: did not use {', '.join(unused[:12])}{more} (see --column).")
+    return [f"{table.label}: {line}" for line in lines]

@@ -6,8 +6,8 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
-from stationcast.readers.tables.headers import Column
-from stationcast.readers.tables.table import Table, distinct, is_missing, where_text
+from stationcast.readers.tables.headers import IGNORE, Column
+from stationcast.readers.tables.table import Table, column_option, distinct, is_missing, where_text
 from stationcast.readers.tables.values import read_variable
 
 POSITION = ("latitude", "longitude", "elevation", "model_elevation")
@@ -54,6 +54,7 @@ def describe_stations(table: Table, ids: pd.Categorical) -> pd.DataFrame:
         low, high = _BOUNDS.get(role, _BOUNDS["elevation"])
         if (wrong := (values < low) | (values > high)).any():
             hint = "Are latitude and longitude swapped?" if role == "latitude" else "Correct it."
+            hint += f" To leave the column out, add {column_option(IGNORE, table.best(role)[0].header)}"
             raise table.error_at(table.best(role)[0], wrong, f"is not between {low} and {high}. {hint}")
         described[role] = np.where(values > 180, values - 360, values) if role == "longitude" else values
     for role in LABELS:
@@ -85,6 +86,7 @@ def read_station_list(table: Table) -> pd.DataFrame:
             raise table.lacks(f"the {role}", role)
     table.cells = table.cells[~where_text(table.cells[0], re.compile("(?i)(grand )?totals?:?").fullmatch)]
     stations = describe_stations(table, read_ids(table, column))
+    table.check_needs()
     position = stations.groupby("station", observed=True)[[role for role in POSITION if role in stations]]
     if table.has(*POSITION) and (moved := (position.transform("nunique") > 1).any(axis=1)).any():
         raise table.error_at(column, moved.to_numpy(), "is listed again with another position. Keep one row.")

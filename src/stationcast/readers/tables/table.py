@@ -1,6 +1,7 @@
 """A table whose header has been found, but whose cells are still as the file has them."""
 
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -8,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from stationcast.errors import StationcastError
-from stationcast.readers.source import ReadOptions
-from stationcast.readers.tables.headers import Column
+from stationcast.readers.source import REPORTED, ReadOptions
+from stationcast.readers.tables.headers import EACH, Column
+from stationcast.readers.tables.known import KnownLayout
 
 _MISSING = re.compile(
     r"[-–—_=*/ ]*|n[./]?[ad]\.?|k\.a\.|-?nan|nat|null|none|nil|<na>|missing|no data|unknown|err(or)?"
@@ -51,8 +53,12 @@ class Table:
     columns: list[Column]
     cells: pd.DataFrame  # columns by position, indexed by line number
     options: ReadOptions
-    title: str = ""  # whatever stands above the header
+    known: KnownLayout | None = None
+    zone: str = ""  # as the text around the table gives it
+    imperial: bool = False  # that text says so
     notes: list[str] = field(default_factory=list)
+    needs: dict[str, str] = field(default_factory=dict)  # option -> why the file cannot be read without it
+    units: dict[Column, tuple[str, str]] = field(default_factory=dict)  # what each was read in, and why
 
     def has(self, *roles: str) -> bool:
         """Whether a column has any of these roles."""
@@ -68,34 +74,60 @@ class Table:
         """The one column in a role, if there is any."""
         claims = self.best(role)
         if any(not self[other].equals(self[claims[0]]) for other in claims[1:]):
-            raise self.rivals(role, claims)
+            self.need_choice(role, claims)
         return claims[0] if claims else None
 
     def __getitem__(self, column: Column) -> pd.Series:
         return self.cells[column.position]
 
-    def rivals(self, role: str, claims: Sequence[Column]) -> StationcastError:
-        headers = " and ".join(f"'{column.header}'" for column in claims)
-        return self.error(
-            f"{headers} could each be {role}. Rename one, or choose with --column {role}=HEADER."
-        )
+    def need(self, problem: str, option: str) -> None:
+        """Note an option that is missing. Reading goes on, so that `refusal` can list them all."""
+        self.needs.setdefault(option, problem)
+
+    def need_choice(self, role: str, claims: Sequence[Column], prefix: str = "") -> None:
+        headers = " and ".join(f"'{shorten(column.header)}'" for column in claims[:12])
+        distinct = len({column.header for column in claims}) == len(claims)
+        problem = f"{headers} could each be {role}: {'choose' if distinct else 'rename'} one."
+        if distinct and role in REPORTED:
+            problem += f" If each is a station, say {column_option('station', EACH)} instead."
+        self.need(problem, column_option(prefix + role, "HEADER"))
+
+    def need_column(self, what: str, role: str, advice: str = "") -> None:
+        headers = ", ".join(shorten(column.header) for column in self.columns[:30] if column.header)
+        self.need(f"no column holds {what} (found: {headers}).{advice}", column_option(role, "HEADER"))
 
     def lacks(self, what: str, role: str) -> StationcastError:
-        headers = ", ".join(shorten(column.header) for column in self.columns[:30] if column.header)
-        return self.error(f"no column holds {what} (found: {headers}). Name it with --column {role}=HEADER.")
+        self.need_column(what, role)
+        return self.refusal()
+
+    def refusal(self) -> StationcastError:
+        first, *others = dict.fromkeys(self.needs.values())
+        sentences = [first, *(problem[0].upper() + problem[1:] for problem in others)]
+        return self.error(f"{' '.join(sentences)} Add: {' '.join(filter(None, self.needs))}")
+
+    def check_needs(self) -> None:
+        if self.needs:
+            raise self.refusal()
 
     def error(self, problem: str) -> StationcastError:
         return StationcastError(f"{self.label}: {problem}")
 
     def error_at(self, column: Column, rows: np.ndarray, problem: str) -> StationcastError:
         """An error that quotes the first of the cells that `rows` marks."""
+        return StationcastError(f"{self.label}, {self.cell_at(column, rows)} {problem}")
+
+    def cell_at(self, column: Column, rows: np.ndarray) -> str:
         first = int(np.argmax(rows))
         cell = self[column].iloc[first]
         quoted = "the empty cell" if pd.isna(cell) or not as_text(cell) else f"'{shorten(as_text(cell))}'"
-        place = f"{self.label}, line {self.cells.index[first]}"
-        return StationcastError(f"{place}: {quoted} under '{column.header}' {problem}")
+        return f"line {self.cells.index[first]}: {quoted} under '{shorten(column.header)}'"
 
 
-def shorten(text: str) -> str:
+def column_option(role: str, header: str) -> str:
+    """Quoted, so that it can be pasted into a shell."""
+    return "--column " + shlex.quote(f"{role}={shorten(header, 200)}")
+
+
+def shorten(text: str, length: int = 60) -> str:
     """Text from a file, fit to be quoted in a message."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text if len(text) <= 60 else text[:60] + "…")
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text if len(text) <= length else text[:length] + "…")

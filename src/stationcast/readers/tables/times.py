@@ -1,23 +1,25 @@
 """A table's times in UTC, from one column or several."""
 
-import re
 from datetime import UTC, tzinfo
 
 import numpy as np
 import pandas as pd
 
 from stationcast.readers.tables.dates import FIRST_YEAR, LAST_YEAR, Stamps, holds_clock, read_clock
-from stationcast.readers.tables.headers import Column, zone_in
+from stationcast.readers.tables.headers import Column
 from stationcast.readers.tables.numbers import read_numbers
 from stationcast.readers.tables.table import Table, distinct, shorten
-from stationcast.readers.tables.zones import find_zone, to_utc
+from stationcast.readers.tables.zones import find_zone, standard_time, to_utc
 
-_ZONE_CURE = "Give the zone with --time-zone, as in --time-zone Europe/Vienna or --time-zone UTC+01:00."
 Zones = tuple[np.ndarray, list[str]]  # each row's code into the zones that cells state
 
 
 def has_times(table: Table) -> bool:
-    return table.has("time", "date") or all(table.has(role) for role in ("year", "month", "day"))
+    return table.has("time", "date") or _has_date_parts(table)
+
+
+def _has_date_parts(table: Table) -> bool:
+    return table.has("year") and (table.has("day_of_year") or (table.has("month") and table.has("day")))
 
 
 def read_times(table: Table, series: np.ndarray) -> np.ndarray:
@@ -31,14 +33,17 @@ def read_times(table: Table, series: np.ndarray) -> np.ndarray:
     in_utc = [c for c in stamps if find_zone(c.unit) is UTC and claims[0].doubt >= 0]
     claims = in_utc[:1] or claims
     if any(not table[other].equals(table[claims[0]]) for other in claims[1:]):
-        raise table.rivals("time", claims)
+        table.need_choice("time", claims)
     date = claims[0] if stamps else table.column("date")
     clock = claims[0] if claims and not stamps else table.column("hour")
     if date:
         wall, zones, has_clock = _read_dates(table, date)
-    elif all(table.has(role) for role in ("year", "month", "day")):
+    elif _has_date_parts(table):
         date = table.best("year")[0]
-        wall, zones, has_clock = _join_dates(table), _no_zones(table), False
+        wall, zones = _join_dates(table), _no_zones(table)
+        has_clock = not _all_midnight(wall)
+    elif table.has("year") and not table.has("month"):
+        raise table.lacks("the month, or the day of the year", "day_of_year")
     else:
         raise table.lacks("the date", "time")
     if has_clock and not (clock and _all_midnight(wall)):
@@ -48,10 +53,12 @@ def read_times(table: Table, series: np.ndarray) -> np.ndarray:
         if (minute := table.column("minute")) and not (wall.astype("M8[h]") != wall).any():
             wall = wall + _whole_numbers(table, minute, 0, 59).astype("m8[m]")
     else:
-        raise table.error(
+        table.need(
             f"'{date.header}' has dates but no time of day. Hourly or finer data is needed; if another "
-            "column has the time of day, name it with --column hour=HEADER."
+            "column has the time of day, name it.",
+            "--column hour=HEADER",
         )
+        raise table.refusal()
     return _place(table, date, date.unit or (clock.unit if clock else ""), wall, zones, series)
 
 
@@ -112,13 +119,27 @@ def _whole_numbers(table: Table, column: Column, low: int, high: int) -> np.ndar
 
 
 def _join_dates(table: Table) -> np.ndarray:
-    year, month, day = (table.best(role)[0] for role in ("year", "month", "day"))
-    years = _whole_numbers(table, year, FIRST_YEAR, LAST_YEAR)
+    year = table.best("year")[0]
+    years = _whole_numbers(table, year, 0, LAST_YEAR)
+    years += np.select([years < 69, years < 100], [2000, 1900])
+    if not (table.has("month") and table.has("day")):
+        return _count_days(table, (years - 1970).astype("M8[Y]"))
+    month, day = table.best("month")[0], table.best("day")[0]
     months = ((years - 1970) * 12 + _whole_numbers(table, month, 1, 12) - 1).astype("M8[M]")
     dates = months.astype("M8[D]") + (_whole_numbers(table, day, 1, 31) - 1)
     if (wrong := dates.astype("M8[M]") != months).any():
         raise table.error_at(day, wrong, "is not a day of that month. Correct it.")
     return dates.astype("M8[us]")
+
+
+def _count_days(table: Table, years: np.ndarray) -> np.ndarray:
+    """Day 1 is 1 January, and a fraction is the time of day."""
+    column = table.best("day_of_year")[0]
+    days, _ = read_numbers(table, column)
+    lengths = ((years + 1).astype("M8[D]") - years.astype("M8[D]")).astype(int)
+    if (wrong := ~((days >= 1) & (days < lengths + 1))).any():
+        raise table.error_at(column, wrong, "is not a day of that year. Correct it.")
+    return years.astype("M8[us]") + np.round((days - 1) * 1440).astype("m8[m]")
 
 
 def _place(
@@ -135,15 +156,17 @@ def _place(
         rows = codes == code
         zone = find_zone(name, in_cell=True)
         if not zone and name and not table.options.time_zone:
-            raise table.error_at(
-                column, rows, f"is in a zone, '{shorten(name)}', that is unclear. {_ZONE_CURE}"
+            _need_zone(
+                table, f"{table.cell_at(column, rows)} is in a zone, '{shorten(name)}', that is unclear."
             )
-        if not zone and not name and len(names) > 1 and not table.options.time_zone and not header_zone:
+            continue
+        unstated = not (zone or name or table.options.time_zone or header_zone or find_zone(table.zone))
+        if unstated and len(names) > 1:
             if any(find_zone(other) is not UTC for other in names if other):
-                raise table.error_at(column, rows, f"states no zone, unlike other rows. {_ZONE_CURE}")
+                _need_zone(table, f"{table.cell_at(column, rows)} states no zone, unlike other rows.")
             continue
         zone = zone or _default_zone(table, column, header_zone, wall, series)
-        if zone is not UTC:
+        if zone is not UTC and not table.needs:
             skipped = np.zeros(len(wall), dtype=bool)
             utc[rows], skipped[rows] = to_utc(wall[rows], zone, series[rows])
             if skipped.any():
@@ -164,21 +187,27 @@ def _place(
 def _default_zone(
     table: Table, column: Column, header_zone: str, wall: np.ndarray, series: np.ndarray
 ) -> tzinfo:
-    if zone := find_zone(header_zone) or find_zone(table.options.time_zone or ""):
+    clock = table.known.clock if table.known else ""
+    given, said = find_zone(table.options.time_zone or ""), find_zone(table.zone)
+    if zone := find_zone(header_zone) or (said if table.known else None):
         return zone
-    # A title may well say when the file was exported, in some other zone.
-    about_times = re.findall(
-        r"(?im)^.*(?:\btimes\b|time ?zone|timestamps|local time|zeitzone|ortszeit).*$", table.title
-    )
-    if said := header_zone or zone_in(" ".join(about_times)):
-        if zone := find_zone(said):
-            return zone
-        raise table.error(f"the times under '{column.header}' are local ('{said}'). {_ZONE_CURE}")
-    if column.role != "forecast_reference_time" and (night := _repeated_night(wall, series)):
-        raise table.error(f"the hour at {night} comes twice, as it does in local time. {_ZONE_CURE}")
-    if column.header != column.role or column.role == "date":
+    if given and (clock == "standard" or header_zone.upper() == "LST"):
+        return standard_time(given, pd.Timestamp(wall[-1]).year)
+    if zone := given or (None if header_zone else said):
+        return zone
+    if local := header_zone or table.zone or (table.known.name if table.known and clock else ""):
+        kind = "local standard time" if clock == "standard" else "local time"
+        _need_zone(table, f"the times under '{column.header}' are in {kind} ({shorten(local)}).")
+    elif column.role != "forecast_reference_time" and (night := _repeated_night(wall, series)):
+        _need_zone(table, f"the hour at {night} comes twice, as it does in local time.")
+    elif column.header != column.role or column.role == "date":
         table.notes.append(f"{table.label}: its times state no zone and were read as UTC (see --time-zone).")
     return UTC
+
+
+def _need_zone(table: Table, problem: str) -> None:
+    advice = "ZONE is a name such as Europe/Vienna or, without daylight saving, an offset such as UTC+01:00."
+    table.need(f"{problem} {advice}", "--time-zone ZONE")
 
 
 def _repeated_night(wall: np.ndarray, series: np.ndarray) -> str | None:

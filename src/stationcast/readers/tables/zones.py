@@ -1,7 +1,7 @@
 """From wall-clock times to UTC."""
 
 import re
-from datetime import UTC, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -42,6 +42,12 @@ def find_zone(text: str, *, in_cell: bool = False) -> tzinfo | None:
         return timezone(timedelta(hours=hours[text]))
     name = _zone_names().get(text.lower()) if "/" in text else None
     return ZoneInfo(name) if name else None
+
+
+def standard_time(zone: tzinfo, year: int) -> tzinfo:
+    """The zone's clock without daylight saving."""
+    offsets = [zone.utcoffset(datetime(year, month, 1)) or timedelta(0) for month in (1, 7)]
+    return timezone(min(offsets))
 
 
 def to_utc(wall: np.ndarray, zone: tzinfo, series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,103 @@
+"""What parts the cells of a text file: a separator, or the spaces that line them up."""
+
+import csv
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from stationcast.errors import StationcastError
+from stationcast.readers.tables.layout import ROWS_SEARCHED, Layout, find_layout
+from stationcast.readers.tables.table import is_missing
+
+_HALF_DAY = r"(?: [ap]m?\b| [AP]M\b)?"
+_WORD = rf'"[^"]*"|\d\d?:[\d:]+(?!\S){_HALF_DAY}|\S+(?: [(\[][^()\[\]]*[)\]])?'
+_STAMP = rf"\d+[-/.]\w+[-/.]\d+ +\d\d?:\S+{_HALF_DAY}"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str  # for aligned text, the one that is put in
+    aligned: bool = False
+    spaced_names: bool = False  # a name may hold single spaces
+    spaced_stamps: bool = False  # a date and its time of day are one cell
+
+    def words(self, line: str) -> list[re.Match[str]]:
+        if self.spaced_names and not re.search(r"(?<!\S)-?\d[\d.,:/-]*(?!\S)", line):
+            return list(re.finditer(r"\S+(?: \S+)*", line))
+        return list(re.finditer(f"{_STAMP}|{_WORD}" if self.spaced_stamps else _WORD, line))
+
+    def split(self, line: str) -> list[str]:
+        if self.aligned:
+            return [word[0].strip('"') for word in self.words(line)]
+        return split_line(line, self.separator)
+
+    def join(self, cells: list[str]) -> str:
+        return self.separator.join(
+            '"' + cell.replace('"', '""') + '"' if '"' in cell or self.separator in cell else cell
+            for cell in cells
+        )
+
+
+_DIALECTS = [
+    *map(Dialect, ",;\t|"),
+    *(Dialect("\t", True, names, stamps) for names in (True, False) for stamps in (False, True)),
+    Dialect(" "),  # two spaces leave a cell empty
+]
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    """Line by line, so that a stray quote in a title cannot swallow the header."""
+    try:
+        return next(csv.reader([line.rstrip("\r\n")], delimiter=separator), [])
+    except csv.Error:  # a cell longer than any table has
+        return [line]
+
+
+def choose_dialect(
+    lines: list[str], chosen: Mapping[str, str], label: str
+) -> tuple[Dialect, Layout, list[list[str]]]:
+    """The dialect that gives the best header, its layout, and the first rows of data."""
+    lines, found = lines[: ROWS_SEARCHED + 50], []
+    for dialect in _DIALECTS:
+        # Most headers are at the top, and the rows below them need not be searched.
+        for count in sorted({min(250, len(lines)), len(lines)}):
+            rows = [dialect.split(line) for line in lines[:count]]
+            layout = find_layout(
+                rows, chosen, partial(_align, dialect, lines, rows) if dialect.aligned else None
+            )
+            if layout and layout.merit[0] and layout.first_row < count - 50:
+                break
+        if not layout:
+            continue
+        body = [row for row in rows[layout.first_row :] if not all(map(is_missing, row))]
+        lengths = [len(row) for row in body[:50]]
+        fits = 2 * lengths.count(len(layout.columns)) > len(lengths) or (layout.known and layout.known.ragged)
+        if dialect.separator == " " or dialect.aligned:
+            two_columns = {"date"} < {column.role for column in layout.columns} & {"date", "time", "hour"}
+            if not (body and fits) or (dialect.spaced_stamps and two_columns):
+                continue
+            if dialect.spaced_names and layout.known and len(layout.columns) not in lengths:
+                continue
+        found.append((dialect, layout, body))
+        if layout.merit[0] and fits:
+            break
+    if not found:
+        raise StationcastError(
+            f"{label} is not in a known format, and has no header row with names such as time, station or "
+            "latitude. If it is a table, name its columns with --column, as in --column time=HEADER."
+        )
+    return max(found, key=lambda choice: choice[1].merit)
+
+
+def _align(dialect: Dialect, lines: list[str], rows: list[list[str]], number: int, header: int) -> list[str]:
+    """The words of one line, each in the cell of the header's word that stands nearest above or below it."""
+    if len(rows[number]) == len(rows[header]) or not rows[number]:
+        return rows[number]
+    names = dialect.words(lines[header])
+    cells = [""] * len(names)
+    for word in dialect.words(lines[number])[: 2 * len(names)]:
+        gaps = [max(name.start(), word.start()) - min(name.end(), word.end()) for name in names]
+        nearest = gaps.index(min(gaps))
+        cells[nearest] = f"{cells[nearest]} {word[0]}".strip()
+    return cells
