@@ -7,7 +7,7 @@ import torch
 
 from stationcast.dataset.stations import Sites
 from stationcast.models.neural.network import Inputs, Shape
-from stationcast.replay.nwp import Stitched
+from stationcast.replay.nwp import Runs, Stitched
 from stationcast.replay.observations import Observed
 from stationcast.replay.replay import Replay, Task
 from stationcast.replay.splits import Split
@@ -51,6 +51,19 @@ def make_replay(
         at_cells = fields[:, :, None] + random.normal(0, 0.05, (*shape[:2], cells, fields.shape[-1]))
         guidance = Stitched(at_cells.astype(np.float32), START, START + hours.ravel() - horizon)
     return Replay(task, make_sites(stations, seed), observed, observed, guidance)
+
+
+def with_runs(replay, every=6, delay=3, error=0.5, seed=0):
+    """The replay's NWP as runs. Each is wrong by a constant of its own, of `error` times `SPREAD`."""
+    series, task = replay.guidance.values, replay.task
+    starts, leads = np.arange(0, len(series), every), np.arange(task.horizon + 72)
+    values = series.take(starts[:, None] + leads, axis=0, mode="clip")
+    spread = SPREAD[[TARGETS.index(name) for name in task.variables]]
+    wrong = np.random.default_rng(seed).normal(
+        0, error * spread, (len(starts), len(replay.sites), len(spread))
+    )
+    values[..., : len(spread)] += wrong[:, None, :, None]
+    return replace(replay, guidance=Runs(values, START + starts, START + starts + delay))
 
 
 def make_training(replay, **settings):

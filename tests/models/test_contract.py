@@ -8,7 +8,7 @@ import pytest
 from stationcast.models.forecaster import Forecaster
 from stationcast.models.registry import MODELS, model_class
 from stationcast.models.spec import Spec
-from tests.synthetic import make_replay, make_training
+from tests.synthetic import SPREAD, make_replay, make_training, with_runs
 
 # Chronos only runs from published weights, and has tests of its own.
 NAMES = [name for name in MODELS if name != "chronos"]
@@ -43,6 +43,7 @@ def quick(name, epochs=1, steps=2):
 )
 def test_any_layout_gives_a_repeatable_forecast_that_survives_saving(name, layout, tmp_path):
     replay = make_replay(days=16, **layout | ({"nwp": True} if model_class(name).needs_nwp else {}))
+    replay = with_runs(replay) if replay.task.has_nwp else replay
     training, issues = make_training(replay)
     batch = replay.batch(issues[:3])
     fitted = Forecaster.fit(quick(name), training)
@@ -57,15 +58,29 @@ def test_any_layout_gives_a_repeatable_forecast_that_survives_saving(name, layou
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_new_absent_and_silent_stations_get_a_forecast(name):
-    replay = make_replay(days=12, stations=5, horizon=6)
+def test_new_absent_and_silent_stations_get_their_own_forecast(name):
+    replay = make_replay(days=14, stations=5, horizon=6)
+    # The new station, 4, stands beside 1. Stations 0 and 2 have levels of their own, so a mix-up shows.
+    for place in (
+        replay.sites.latitude,
+        replay.sites.longitude,
+        replay.sites.elevation,
+        replay.sites.model_elevation,
+    ):
+        place[4] = place[1] + 0.01
+    levels = np.array([2, 0, -2, 0, 0])[:, None] * SPREAD
+    for values in (replay.observed.measured, replay.observed.on_time):
+        values += levels
+    replay.guidance.values[..., :4] += levels[:, None]
     training, issues = make_training(replay)
     fitted = Forecaster.fit(quick(name), replace(training, replay=training.replay.select(np.arange(4))))
-    batch = replay.select(np.array([4, 2, 0])).batch(issues[:2]).silenced(np.array([0, 24, 0]))
+    batch = replay.select(np.array([4, 2, 0])).batch(issues[::3]).silenced(np.array([0, 24, 0]))
 
-    error = fitted.forecast(batch).point - batch.replay.truth(batch.issue)
-    assert np.isfinite(fitted.forecast(batch).point).all()
-    assert np.nanmean(np.abs(error)) < 15
+    forecast = fitted.forecast(batch).point
+    error = np.nanmean(np.abs(forecast - batch.replay.truth(batch.issue)), axis=(0, 1)) / SPREAD
+    assert np.isfinite(forecast).all()
+    # Missing the 17-hour wave costs 0.64, and repeating yesterday's 1.23. Another station's level costs 2.
+    assert error.max() < (1.5 if name == "persistence" else 1.1)
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name not in BLIND_TO_THE_WAVE])
