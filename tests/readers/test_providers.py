@@ -103,6 +103,9 @@ def test_a_cut_download_is_refused_or_gives_only_true_values(tmp_path, kind):
     [
         ("tmy3", "1.5,44", "1.5,4A", "line 3 has '4A'"),
         ("tmy3", "1.5,44", "1.5", "line 3 has 6 fields instead of 7"),
+        ("epw", "83450", '"83,450"', "line 9 .* thousands marks"),
+        ("epw", "2,28,23,", "2,28,,", "(no time|laid out as EPW)"),
+        ("open-meteo", "3600", '"3,600"', "not an offset from UTC"),
         ("nsrdb", "mbar", "furlong", "'furlong' of station_pressure"),
         ("mosmix", "290 291", "290", "TTT has 2 values for 3 time steps"),
         ("mosmix", "?>", '?><!DOCTYPE kml [<!ENTITY a "b">]>', "declares a document type"),
@@ -117,6 +120,22 @@ def test_what_cannot_be_read_rightly_is_refused(tmp_path, kind, old, new, words)
     download = DOWNLOADS[kind]
     with pytest.raises(StationcastError, match=f"{download.name}.*{words}"):
         convert(saved(tmp_path, download.name, download.text.replace(old, new)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "edit"),
+    [
+        *((kind, str.lower) for kind in ("tmy3", "nsrdb", "pvgis typical year")),
+        ("tmy3", lambda text: text.replace("Dry-bulb (C)", "Dry bulb [C]")),
+        ("tmy3", lambda text: text.replace(",", ", ")),
+        ("open-meteo", lambda text: text.replace("_", " ")),
+        ("open-meteo", lambda text: lines(*(",".join(row.split(",")[::-1]) for row in text.splitlines()))),
+        ("météo-france hourly", lambda text: "sep=;\nRelevés\n" + text),
+    ],
+)
+def test_retyped_headers_do_not_hide_the_zone_or_the_units(tmp_path, kind, edit):
+    download = DOWNLOADS[kind]
+    assert_gives(saved(tmp_path, download.name, edit(download.text)), download)
 
 
 def test_overseas_hours_of_meteo_france_take_the_zone_given(tmp_path):

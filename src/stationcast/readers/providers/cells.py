@@ -16,7 +16,8 @@ from stationcast.readers.tables.loading import table_of_frame
 from stationcast.readers.tables.times import read_times
 from stationcast.readers.text import head_text, open_text
 
-NUMBER = r"[+-]?([0-9]{1,15}(\.[0-9]*)?|\.[0-9]+)([eE]-[0-9]{1,2})?"
+NUMBER = r"[+-]?([0-9]{1,15}(\.[0-9]*)?|\.[0-9]+)([eE](-[0-9]{1,2}|\+0[0-9]))?"
+GROUPED = "^([1-9][0-9]{0,2})[. \xa0\u202f]([0-9]{3}[.][0-9]+)$"  # thousands, where decimals leave no doubt
 YEARS = (1700, 2200)
 BATCH_ROWS = 20_000
 PADDING = " \t\r\n\x1a"  # old archives end with the DOS end-of-file mark
@@ -63,7 +64,10 @@ class Cells:
         text = self.text(column)
         text = text.mask(text.isin(["", *(code for code in missing if isinstance(code, str))]), "nan")
         text = text.str.replace(",", ".", regex=False)
-        self.refuse(~text.str.fullmatch(f"nan|{NUMBER}"), column, "a number")
+        if not (is_number := text.str.fullmatch(f"nan|{NUMBER}")).all():
+            text = text.str.replace(GROUPED, r"\1\2", regex=True)
+            is_number = text.str.fullmatch(f"nan|{NUMBER}")
+        self.refuse(~is_number, column, "a number")
         if column == self.open_column and _may_be_cut(text):
             raise StationcastError(
                 f"{self.label}: line {text.index[-1]} has no line end, so its last value may be cut short. "
@@ -187,7 +191,11 @@ def split_cells(
                 first = row[0].strip(PADDING + '\ufeff"#').lower() if row else ""
                 if not (first or "".join(row).strip(PADDING)):
                     continue
-                if first == names[0] and (again := column_names(separator.join(row)))[1:2] == names[1:2]:
+                if (
+                    first
+                    and first == names[0]
+                    and (again := column_names(separator.join(row)))[1:2] == names[1:2]
+                ):
                     if again != names:
                         raise StationcastError(
                             f"{label}: line {number} starts a table with other columns. "

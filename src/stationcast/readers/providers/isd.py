@@ -31,6 +31,7 @@ RECORD_FIELDS = {
     "dew": (94, 99),
     "slp": (100, 105),
 }
+RECOGNISED_WITHIN = 8000  # characters: a few records, or the text above the station history
 LOST_BLANKS = 8  # remarks may end with blanks, which editors drop
 
 # Each group is values followed by their quality codes.
@@ -75,7 +76,7 @@ HISTORY_FIELDS = {
 
 
 def recognise(source: Source) -> Reader | None:
-    head, names = head_text(source), set(first_header(source))
+    head, names = head_text(source)[:RECOGNISED_WITHIN], set(first_header(source))
     if re.search(f"^{RECORD_START}", head, re.MULTILINE):
         return read_records
     if re.search(f"^{LITE_RECORD} *$", head, re.MULTILINE):

@@ -35,7 +35,10 @@ HOURLY = {
     "rr1": "precipitation",
 }
 HOURLY_PLACES = {"lat": "latitude", "lon": "longitude", "alti": "elevation"}
-DOUBTFUL = 2
+# The bulk files, or an order through the API.
+HOURLY_HEADER = r"(?=.*\bnum_poste\b)(?=.*\baaaamm)|(?=.*\bposte\b)(?=.*\bdate\b)(?=.*\bq(t|ff|u|rr1)\b)"
+HEADER_REACH = 4000  # characters, which allows for a title
+DOUBTFUL = r"2([.,]0)?"
 OVERSEAS = ("97", "98")  # how the numbers of stations outside metropolitan France begin
 
 
@@ -43,10 +46,8 @@ def recognise(source: Source) -> Reader | None:
     names = first_header(source)
     if {"numer_sta", "date"} <= set(names) or {"geo_id_wmo", "validity_time"} <= set(names):
         return read_reports
-    if names[0] in ("num_poste", "poste") and any(re.fullmatch("aaaamm.*|date", name) for name in names):
-        is_coded = any(f"q{name}" in names for name in HOURLY)
-        if is_coded or "date" not in names:
-            return read_hourly
+    if re.search(f"^({HOURLY_HEADER})", head_text(source)[:HEADER_REACH].lower(), re.MULTILINE):
+        return read_hourly
     # Anyone's list in French could have these columns, so the first id must be a WMO number too.
     listed = names[0] in ("id", "num_poste") and names[1:] == ["nom", *LIST_PLACES]
     return read_list if listed and re.match(r'\s*.*\n\s*"?(\d{5}|7\d{3})\b', head_text(source)) else None
@@ -78,14 +79,14 @@ def read_reports(source: Source, options: ReadOptions) -> Reading:
 
 def read_hourly(source: Source, options: ReadOptions) -> Reading:
     keys = {"num_poste", "poste", "aaaammjjhh", "date", "nom_usuel", *HOURLY_PLACES}
-    cells = read_cells(source, {*keys, *HOURLY, *(f"q{name}" for name in HOURLY)})
+    cells = read_cells(source, {*keys, *HOURLY, *(f"q{name}" for name in HOURLY)}, header=HOURLY_HEADER)
     stamp = cells.first_of("aaaammjjhh", "date")
     if stamp is None or cells.text(stamp).str.fullmatch(r"\d{6,8}").all():  # days or months
         return nothing_to_use(source.label)
     values, condemned = {}, 0
     for column in HOURLY.keys() & set(cells.frame):
         value = cells.numbers(column, *([0] if column == "dd" else []))  # north is 360
-        wrong = value.notna() & (f"q{column}" in cells and cells.numbers(f"q{column}") == DOUBTFUL)
+        wrong = value.notna() & (f"q{column}" in cells and cells.text(f"q{column}").str.fullmatch(DOUBTFUL))
         values[HOURLY[column]] = value.mask(wrong)
         condemned += int(wrong.sum())
     station = cells.text(cells.first_of("num_poste") or "poste", r"\d{7,8}").str.zfill(8)

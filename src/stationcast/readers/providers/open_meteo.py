@@ -12,7 +12,7 @@ from stationcast import physics
 from stationcast.errors import StationcastError
 from stationcast.readers.providers.cells import Cells, column_names, damaged, plain, separator_of, split_cells
 from stationcast.readers.providers.records import is_json_with, load_json, record_cells
-from stationcast.readers.providers.sheets import is_workbook, mentions, sheet_lines
+from stationcast.readers.providers.sheets import is_workbook, sheet_lines, start_of
 from stationcast.readers.providers.tidy import (
     Forecasts,
     Reader,
@@ -24,7 +24,6 @@ from stationcast.readers.providers.tidy import (
     station_table,
 )
 from stationcast.readers.source import Reading, ReadOptions, Source
-from stationcast.readers.text import head_text
 from stationcast.readers.units import find_conversion
 
 # Names without their underscores, which older downloads place differently.
@@ -46,10 +45,8 @@ SERIES_NAME = re.compile(
 )
 PLACES = ("latitude", "longitude", "elevation")
 MISSING = ("NaN", "nan", "null", "#NUM!")
-LOCATIONS_HEADER = (
-    r"\W*(location_id\W+)?latitude\W+longitude\W+elevation\W+utc_offset_seconds\b(?!.*\btime\b)"
-)
-TABLE_HEADER = r"\W*(location_id\W+)?(latitude|\w*time)\b"
+OFFSET = "utc[_ ]offset[_ ]seconds"
+TIME = r"(?i)(^|[,;\t])\W*\w*time\W*([,;\t]|$)"
 LARGEST_OFFSET = 14 * 3600
 
 
@@ -67,22 +64,34 @@ class Series(NamedTuple):
 def recognise(source: Source) -> Reader | None:
     if is_json_with(source, "utc_offset_seconds"):
         return read_json
-    if is_workbook(source):
-        return read_sheet if mentions(source, "utc_offset_seconds", "timezone_abbreviation") else None
-    return read_sheet if re.search(f"(?im)^(?=.*utc_offset){LOCATIONS_HEADER}", head_text(source)) else None
+    start = start_of(source)
+    if not re.search(OFFSET, start) or "elevation" not in start:
+        return None
+    lines = sheet_lines(source) if is_workbook(source) else start.splitlines()
+    return read_sheet if any(map(_heads_locations, lines)) else None
+
+
+def _heads_locations(line: str) -> bool:
+    """A table with the offset beside its times is the user's own."""
+    return bool(re.search(OFFSET, line.lower()) and "elevation" in line.lower() and not re.search(TIME, line))
 
 
 def read_sheet(source: Source, options: ReadOptions) -> Reading:
     """A table of locations, then one table for each time step that was asked for."""
     lines = sheet_lines(source)
-    first = next((at for at, line in enumerate(lines) if re.match(LOCATIONS_HEADER, plain(line))), len(lines))
-    starts = [at for at in range(first, len(lines)) if re.match(TABLE_HEADER, lines[at], re.IGNORECASE)]
+    first = next((at for at, line in enumerate(lines) if _heads_locations(line)), len(lines))
+    starts = [
+        at
+        for at, line in enumerate(lines[first:], first)
+        if ("time" in line.lower() and re.search(TIME, line))
+        or ("offset" in line.lower() and _heads_locations(line))
+    ]
     if len(starts) < 2:
         raise damaged(source.label, "it lacks the table of locations, or the table below it")
     locations, *tables = (
         split_cells(
             source.label,
-            column_names(lines[start]),
+            [re.sub(r"(?<=\w) (?=\w)", "_", name) for name in column_names(lines[start])],
             separator_of(lines[start]),
             lines[start + 1 : end],
             start + 1,
@@ -134,7 +143,8 @@ def _json_table(label: str, step: str, series: object, units: object) -> Cells:
 def _reading(source: Source, options: ReadOptions, locations: Cells, tables: list[Cells]) -> Reading:
     stem = station_of_file(source)
     offset = locations.numbers("utc_offset_seconds")
-    locations.refuse(~(offset.abs() <= LARGEST_OFFSET), "utc_offset_seconds", "an offset from UTC")
+    is_offset = (offset.abs() <= LARGEST_OFFSET) & (offset % 900 == 0)
+    locations.refuse(~is_offset, "utc_offset_seconds", "an offset from UTC")
     station = _station_ids(locations, stem)
     locations.refuse(station.duplicated(), locations.first_of("location_id") or "latitude", "a new location")
     offsets = dict(zip(station, offset, strict=True))

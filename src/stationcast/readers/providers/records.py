@@ -15,6 +15,8 @@ from stationcast.readers.text import head_text, open_text
 
 def is_json_with(source: Source, *keys: str) -> bool:
     """Whether the file starts like JSON, and has all these keys or texts near its start."""
+    if not re.match(rb"\W*[\[{]", source.head):
+        return False
     head = head_text(source)
     return re.match(r"\s*[\[{]", head) is not None and all(f'"{key}"' in head for key in keys)
 

@@ -15,7 +15,7 @@ from stationcast.readers.providers.records import expecting
 from stationcast.readers.source import HEAD_BYTES, Source
 from stationcast.readers.text import decode, head_text, open_text
 
-_TEXT_PARTS = ("xl/sharedStrings.xml", "xl/worksheets/sheet1.xml")
+_TEXT_PARTS = ("xl/sharedStrings.xml", "xl/worksheets/sheet1.xml", "xl/worksheets/sheet2.xml")
 _MOST_ROWS, _MOST_COLUMNS = 2**20, 2000
 
 Rows = dict[int, list[str]]  # by line number
@@ -25,14 +25,12 @@ def is_workbook(source: Source) -> bool:
     return source.head.startswith(b"PK\x03\x04")
 
 
-def mentions(source: Source, *words: str) -> bool:
-    """Whether all the lower-case `words` are near the start. A workbook is not parsed for this."""
+def start_of(source: Source) -> str:
+    """The first text in lower case, to recognise a format by. A workbook is not parsed for this."""
     try:
-        start = _start_of_workbook(source) if is_workbook(source) else head_text(source)
+        return (_start_of_workbook(source) if is_workbook(source) else head_text(source)).lower()
     except (zipfile.BadZipFile, zlib.error, OSError, EOFError):
-        return False  # the reader of tables says what is wrong with it
-    start = start.lower()
-    return all(word in start for word in words)
+        return ""  # the reader of tables says what is wrong with it
 
 
 def _start_of_workbook(source: Source) -> str:
@@ -42,7 +40,7 @@ def _start_of_workbook(source: Source) -> str:
 
 
 def sheet_lines(source: Source) -> list[str]:
-    """The lines of a text file, or those that a workbook's sheets would have as CSV."""
+    """The lines of a text file, or those that a workbook's longest sheet would have as CSV."""
     if not is_workbook(source):
         with open_text(source) as file:
             return file.readlines()
@@ -53,7 +51,7 @@ def sheet_lines(source: Source) -> list[str]:
         with source.path.open("rb") as workbook, warnings.catch_warnings(action="ignore"):
             for sheet in openpyxl.load_workbook(workbook, read_only=True, data_only=True).worksheets:
                 sheet.reset_dimensions()  # the stated ones are often wrong
-                rows += (row[:_MOST_COLUMNS] for row in islice(sheet.values, _MOST_ROWS))
+                rows = max(rows, [row[:_MOST_COLUMNS] for row in islice(sheet.values, _MOST_ROWS)], key=len)
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
         raise StationcastError(
             f"{source.label} cannot be read as an Excel workbook. Save it again as .xlsx or CSV."
@@ -86,7 +84,9 @@ def split_rows(source: Source, header: str, legend: bool = False) -> tuple[list[
 
 def _cells_of_line(line: str, separator: str) -> list[str]:
     try:
-        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])]
+        cells = [
+            cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        ]
     except csv.Error as error:
         raise ValueError(error) from error
     if separator != "," and "," in line:

@@ -5,16 +5,24 @@ pvlib reads only the files as they were published, so what a spreadsheet has cha
 
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from stationcast.readers.providers.cells import Cells
+from stationcast.readers.providers.cells import Cells, damaged
 from stationcast.readers.providers.records import expecting, is_json_with, load_json, record_cells
-from stationcast.readers.providers.sheets import Rows, as_csv, check_widths, mentions, sheet_lines, split_rows
+from stationcast.readers.providers.sheets import (
+    Rows,
+    as_csv,
+    check_widths,
+    is_workbook,
+    sheet_lines,
+    split_rows,
+    start_of,
+)
 from stationcast.readers.providers.tidy import (
     Reader,
     condemned_note,
@@ -25,7 +33,6 @@ from stationcast.readers.providers.tidy import (
     station_table,
 )
 from stationcast.readers.source import Reading, ReadOptions, Source
-from stationcast.readers.text import head_text
 
 # pvlib's names, and the units that all these formats share. Pressure is at the station.
 VARIABLES = {
@@ -43,6 +50,8 @@ EPW_MISSING = {"temp_air": 99.9, "temp_dew": 99.9, "pressure": 999_999} | dict.f
     ("relative_humidity", "wind_speed", "wind_direction", "precipitation"), 999
 )
 EPW_FIELDS = 35
+TMY3_SITE = r'\W*\d{4,6}\W+[^\W\d].*([,;\t][ "]*-?\d+([.,]\d+)?[ "]*){4}'
+NSRDB_TIME = ("Year", "Month", "Day", "Hour", "Minute")
 SURFRAD_FIELDS = 48
 SURFRAD_START = r"\s*\S.*\n\s*(-?[\d.]+[ \t]+){3}m[ \t]+version"
 PVGIS_PLACES = {"latitude": "latitude", "longitude": "longitude", "elevation": "altitude"}
@@ -53,22 +62,33 @@ MODELLED = "holds values from a reanalysis, not from instruments"
 def recognise(source: Source) -> Reader | None:
     if is_json_with(source, "meteo_data", "outputs"):
         return read_pvgis_json
+    start = start_of(source)
+    if all(word in start for word in ("mm/dd/yyyy", "hh:mm", "bulb")):
+        # Without the line that gives its zone, it is an ordinary table.
+        lines = sheet_lines(source)[:20] if is_workbook(source) else start.splitlines()[:20]
+        return (
+            read_tmy3
+            if any(re.fullmatch(TMY3_SITE, line[:200].rstrip(",; \t\n")) for line in lines)
+            else None
+        )
     signatures: dict[tuple[str, ...], Reader] = {
-        ("date (mm/dd/yyyy)", "time (hh:mm)", "dry-bulb (c)"): read_tmy3,
         ("location", "design conditions", "data periods"): read_epw,
         ("location id", "local time zone", "latitude", "minute"): read_nsrdb,
         ("latitude (decimal degrees):", "t2m"): read_pvgis,
     }
-    found = next((reader for words, reader in signatures.items() if mentions(source, *words)), None)
-    return found or (read_surfrad if re.match(SURFRAD_START, head_text(source)) else None)
+    found = next(
+        (reader for words, reader in signatures.items() if all(word in start for word in words)), None
+    )
+    return found or (read_surfrad if re.match(SURFRAD_START, start[:200]) else None)
 
 
 def read_tmy3(source: Source, options: ReadOptions) -> Reading:
-    from pvlib.iotools import read_tmy3
+    from pvlib.iotools import read_tmy3, tmy
 
-    above, header, body = split_rows(source, r"date \(mm")
+    above, header, body = split_rows(source, r"date\W+mm")
     with expecting(source.label, "TMY3"):
-        site = [cell.replace(",", " ") for cell in above[-1]]
+        site = [cell.replace(",", " ") for cell in [row for row in above if row[0].isdigit()][-1]]
+        header = _as_published(header, tmy.VARIABLE_MAP)
         # pvlib takes 24:00 on 28 February of a leap year to March, and needs the dates spelt as published.
         rows = (["01/01/2001", "01:00", *row[2:]] for row in body.values())
         data, meta = read_tmy3(as_csv([site, ["Date (MM/DD/YYYY)", "Time (HH:MM)", *header[2:]], *rows]))
@@ -111,17 +131,25 @@ def read_epw(source: Source, options: ReadOptions) -> Reading:
 
 
 def read_nsrdb(source: Source, options: ReadOptions) -> Reading:
-    from pvlib.iotools import read_nsrdb_psm4
+    from pvlib.iotools import psm4, read_nsrdb_psm4
 
     above, header, body = split_rows(source, r"year\W+month")
     with expecting(source.label, "an NSRDB file"):
-        site = dict(zip(*above[-2:], strict=False))
+        site = {name.title(): value for name, value in zip(*above[-2:], strict=False)}
+        header = _as_published(header, [*NSRDB_TIME, *psm4.VARIABLE_MAP])
+        kept = [
+            at
+            for at, name in enumerate(header)
+            if name in NSRDB_TIME or psm4.VARIABLE_MAP.get(name) in VARIABLES
+        ]
+        rows = ([row[at] for at in kept] for row in (header, *body.values()))
         # pvlib takes these for whole numbers, which India's zone is not.
         whole = site | dict.fromkeys(("Time Zone", "Local Time Zone", "Elevation"), "0")
-        data, meta = read_nsrdb_psm4(as_csv([whole, whole.values(), header, *body.values()]))
+        data, meta = read_nsrdb_psm4(as_csv([whole, whole.values(), *rows]))
         time = data.index.tz_convert(None) - pd.Timedelta(hours=float(site["Time Zone"]))
+        station = site["Location Id"]
     place, unit = meta | {"altitude": site.get("Elevation")}, site.get("Pressure Units") or "hPa"
-    return _reading(source, site["Location ID"], place, time, _cells(source, data, body), unit, MODELLED)
+    return _reading(source, station, place, time, _cells(source, data, body), unit, MODELLED)
 
 
 def read_pvgis(source: Source, options: ReadOptions) -> Reading:
@@ -144,11 +172,12 @@ def read_pvgis_json(source: Source, options: ReadOptions) -> Reading:
 
 def _pvgis(source: Source, place: Mapping[str, Any], header: list[str], body: Rows) -> Reading:
     """pvlib's reader of typical years insists on 8,760 rows, so all go through that of hourly series."""
-    from pvlib.iotools import read_pvgis_hourly
+    from pvlib.iotools import pvgis, read_pvgis_hourly
 
     with expecting(source.label, "a PVGIS file"):
         facts = [[f"{name}: {place.get(name, 'nan')}"] for name in (*PVGIS_PLACES, "database")]
-        kept = [at for at, name in enumerate(header) if at and name != "Int"]
+        header = _as_published(header, pvgis.VARIABLE_MAP)
+        kept = [at for at, name in enumerate(header) if pvgis.VARIABLE_MAP.get(name) in VARIABLES]
         rows = ([row[0], *(row[at] or "nan" for at in kept), "0"] for row in body.values())
         text = as_csv([*facts, ["time", *(header[at] for at in kept), "Int"], *rows])
         data, meta = read_pvgis_hourly(text, pvgis_format="csv")
@@ -189,6 +218,12 @@ def read_surfrad(source: Source, options: ReadOptions) -> Reading:
     return replace(reading, notes=condemned_note(source.label, flagged))
 
 
+def _as_published(header: list[str], published: Iterable[str]) -> list[str]:
+    """Column names with their case and punctuation put back."""
+    spellings = {re.sub(r"\W", "", name.lower()): name for name in published}
+    return [spellings.get(re.sub(r"\W", "", name.lower()), name) for name in header]
+
+
 def _cells(source: Source, data: pd.DataFrame, body: Rows) -> Cells:
     """pvlib leaves a column as text if one cell is no number, so each is checked here."""
     wanted = data[[column for column in VARIABLES if column in data]]
@@ -211,6 +246,12 @@ def _reading(
         values["station_pressure"] = converted(
             values["station_pressure"], pressure_unit, "station_pressure", source.label
         )
+        # Pascals that a spreadsheet wrote as 83,450 or 83.450.
+        cells.refuse(
+            values["station_pressure"].between(0.1, 11), "pressure", "a pressure without thousands marks"
+        )
+    if time.isna().any():
+        raise damaged(source.label, f"line {cells.frame.index[time.isna()][0]} has no time")
     site = record_cells(source.label, [dict(place)], ("name", *PVGIS_PLACES.values()))
     position = site.variables({theirs: ours for ours, theirs in PVGIS_PLACES.items()}, *MISSING)
     return Reading(
