@@ -14,6 +14,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from stationcast._util.progress import log
 from stationcast.errors import StationcastError
 
 MANIFEST = ".stationcast"
@@ -85,6 +86,32 @@ def whole_file(target: Path, is_ours: Callable[[Path], bool]) -> Iterator[Path]:
         (staging / _NEW / target.name).replace(target)
 
 
+@contextmanager
+def exclusive(target: Path) -> Iterator[None]:
+    """Wait until no other run is changing `target`, and keep others waiting until the block ends."""
+    target = target.resolve()
+    path = target.with_name(f".{target.name}.lock")
+    lock = FileLock(path)
+    with reporting_failure(target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # The holder removes the file as it leaves, so a lock counts only if its file is still the one there.
+        while not lock.is_locked:
+            with path.open("ab") as file:
+                try:
+                    lock.acquire(blocking=False)
+                except TimeoutError:
+                    log.info("Waiting for another run to finish with %s", target)
+                    lock.acquire()
+                if not (path.exists() and os.path.samestat(os.fstat(file.fileno()), path.stat())):
+                    lock.release()
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            path.unlink()
+        lock.release()
+
+
 def resume_folder(target: Path) -> Path:
     """Where unfinished work for `target` is kept between runs. The caller removes it on success."""
     target = target.resolve()
@@ -139,7 +166,7 @@ def _staging(target: Path) -> Iterator[Path]:
 
 
 def _exchange(one: Path, other: Path) -> bool:
-    """Swap two folders in one step, if the system and the file system can."""
+    """Swap two folders in one step where possible, so that no reader and no kill finds the place empty."""
     if sys.platform == "win32":
         return False
     system, first, second = ctypes.CDLL(None), os.fsencode(one), os.fsencode(other)
@@ -175,5 +202,6 @@ def _clear_abandoned(target: Path) -> None:
 def _files_in(folder: Path) -> Iterator[str]:
     for parent, _, names in os.walk(folder):
         for name in names:
-            if name not in (MANIFEST, ".DS_Store", "Thumbs.db"):
+            # File managers, and tar on macOS, leave files of their own.
+            if name not in (MANIFEST, ".DS_Store", "Thumbs.db") and not name.startswith("._"):
                 yield (Path(parent) / name).relative_to(folder).as_posix()
