@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 
 from stationcast._util.clock import to_times
-from stationcast.dataset.store import write_dataset
 from stationcast.models import baselines, registry
 from stationcast.models.forecaster import Forecaster
 from stationcast.workflows.prepare import prepare
 from tests.synthetic import START, make_replay
+from tests.workflows.inputs import write_dataset
 
 STATIONS = ["023000", "=1+1", "<script>", "D", "E"]
 VARIABLES = ("air_temperature", "wind_speed")

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from stationcast.dataset.store import new_store, write_part
 from tests.quality.weather import START, sites
 
 
@@ -27,3 +28,8 @@ def grid(hours=72):
 
 def snapshot(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def write_dataset(dataset, out):
+    with new_store(out) as draft:
+        write_part(dataset, draft)

@@ -103,6 +103,7 @@ def test_grids_are_stored_appended_and_replayed_the_same(reports, shrink, monkey
             stations=sites(5),
             nwp=later,
             reanalysis=reanalysis.isel(time=slice(90, None)),
+            trust_setup=True,  # the overlapping runs differ
             append=True,
             out=out,
         )

@@ -6,12 +6,12 @@ import pytest
 import xarray as xr
 
 from stationcast.dataset.preparation import Preparation
-from stationcast.dataset.store import open_dataset, write_dataset
+from stationcast.dataset.store import open_dataset
 from stationcast.errors import StationcastError
 from stationcast.quality.gaps import Origin
 from stationcast.workflows.prepare import prepare
 from tests.quality.weather import at, sites, table, weather
-from tests.workflows.inputs import grid, runs, snapshot
+from tests.workflows.inputs import grid, runs, snapshot, write_dataset
 
 
 @pytest.fixture
@@ -192,12 +192,12 @@ def test_since_leaves_out_a_stray_report(reports):
 def test_a_damaged_or_newer_store_is_refused(reports, tmp_path, damage):
     out = tmp_path / "out"
     dataset = prepare(reports[["time", "station", "wind_speed"]])
-    write_dataset(dataset.assign_attrs(format_version=2) if damage == "newer" else dataset, out)
+    write_dataset(dataset.assign_attrs(format_version=3) if damage == "newer" else dataset, out)
     file = out / (".zmetadata" if damage == "index" else "wind_speed/0.0")
     if damage == "lost chunk":
         file.unlink()
     elif damage in ("short chunk", "index"):
         file.write_bytes(file.read_bytes()[:-20])
-    words = {"newer": "version 2", "other": "not a stationcast dataset", "absent": "does not exist"}
+    words = {"newer": "version 3", "other": "not a stationcast dataset", "absent": "does not exist"}
     with pytest.raises(StationcastError, match=words.get(damage, "is damaged")):
         open_dataset({"other": tmp_path, "absent": tmp_path / "nothing"}.get(damage, out))

@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import glob
 import json
 import os
 import re
@@ -110,6 +111,21 @@ def exclusive(target: Path) -> Iterator[None]:
         with suppress(OSError):
             path.unlink()
         lock.release()
+
+
+def identity(folder: Path) -> tuple[int, int] | None:
+    """What changes when an output folder is replaced. None while it is absent."""
+    try:
+        status = (folder / MANIFEST).stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns
+
+
+def is_being_replaced(folder: Path) -> bool:
+    """Whether it is between the two renames that replace it where `_exchange` cannot."""
+    folder = folder.resolve()
+    return not folder.exists() and any(folder.parent.glob(f".{glob.escape(folder.name)}.*.partial/{_OLD}"))
 
 
 def resume_folder(target: Path) -> Path:

@@ -50,6 +50,14 @@ def prepare(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw coverage, quality and distributions, as HTML.")
     ] = None,
+    trust_setup: Annotated[
+        bool | None,
+        typer.Option(
+            "--trust-setup/--check-setup",
+            show_default=False,
+            help="Go on though times, coordinates, pressures, runs or ids look wrong.",
+        ),
+    ] = None,
     append: Annotated[
         bool,
         typer.Option("--append", help="Add to the dataset at --out, reading only new and changed files."),
@@ -79,6 +87,7 @@ def prepare(
         until=until,
         max_gap=max_gap,
         options=read_options(columns, units, time_zone, day_first, skip_bad_files),
+        trust_setup=trust_setup,
         append=append,
         flags=flags,
         report=report,

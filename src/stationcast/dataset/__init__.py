@@ -1,1 +1,1 @@
-"""The store, its splits, and what is known at an issue time."""
+"""From files to a dataset, and the dataset on disk."""

@@ -8,7 +8,7 @@ import xarray as xr
 
 from stationcast._util import memmap
 from stationcast.errors import StationcastError
-from stationcast.variables import LIMITS
+from stationcast.variables import VARIABLES
 
 HUMIDITY_OVERSHOOT = 110.0  # models allow supersaturation, and packing adds its own error
 FURTHEST = pd.Timedelta(days=366)  # from the observed period
@@ -74,11 +74,12 @@ def remove_impossible(guidance: xr.Dataset) -> list[str]:
     """Blank, in place, the values beyond the physical limits. Returns a note for each field that had any."""
     notes = []
     for name in map(str, guidance.data_vars):
-        low, high = LIMITS.get(name, (-np.inf, np.inf))
+        variable = VARIABLES.get(name)
+        low, high = variable.limits if variable else (-np.inf, np.inf)
         removed = 0
         for values in memmap.parts(guidance[name].to_numpy()):
-            if name == "relative_humidity":
-                values[(values > 100) & (values <= HUMIDITY_OVERSHOOT)] = 100
+            if variable and variable.quantity == "humidity":
+                values[(values > high) & (values <= HUMIDITY_OVERSHOOT)] = high
             impossible = (values < low) | (values > high) | np.isinf(values)
             values[impossible] = np.nan
             removed += int(impossible.sum())

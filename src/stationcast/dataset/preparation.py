@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Self
 
 from stationcast.readers.source import ReadOptions
+from stationcast.readers.tables.headers import NWP_PREFIX
+from stationcast.readers.tables.zones import find_zone
 
 NWP_DELAY_HOURS = 6
 
@@ -37,3 +39,23 @@ class Preparation:
         """Raises ValueError, TypeError or KeyError if the text is damaged."""
         fields = json.loads(text)
         return cls(**fields | {"options": ReadOptions(**fields["options"])})
+
+
+def changed_options(old: ReadOptions, new: ReadOptions, for_nwp: bool) -> list[str]:
+    """The options, as typed, under which a table of reports or of NWP may now read otherwise."""
+    changes = [
+        f"--column {name}={header}"
+        for name, header in new.columns.items()
+        if old.columns.get(name) != header and (for_nwp or not name.startswith(NWP_PREFIX))
+    ]
+    changes += [
+        f"--unit {name}={unit}"
+        for name, unit in new.units.items()
+        if old.units.get(name) != unit and for_nwp == name.startswith(NWP_PREFIX)
+    ]
+    if find_zone(old.time_zone or "UTC") != find_zone(new.time_zone or "UTC"):
+        changes.append(f"--time-zone {new.time_zone}")
+    # Without either option, only dates that leave no doubt were read.
+    if old.day_first not in (None, new.day_first):
+        changes.append("--day-first" if new.day_first else "--month-first")
+    return changes

@@ -10,18 +10,15 @@ import pandas as pd
 import xarray as xr
 
 from stationcast._util.wording import count, some
-from stationcast.dataset import nwp as guidance_rules
-from stationcast.dataset import schema
-from stationcast.dataset.ingest import add_guidance
+from stationcast.dataset.build import StationData, build, match_stations, read_nwp, read_reports
+from stationcast.dataset.misdated import find_misdated, reports_until
+from stationcast.dataset.nwp import check_overlap, covered, near_period, time_axis, times_with_values
 from stationcast.dataset.preparation import Preparation
-from stationcast.dataset.selection import credible_end, identifiers, identify, reports_until, station_ids
-from stationcast.dataset.sources import FileIndex, with_values
+from stationcast.dataset.selection import identifiers
 from stationcast.errors import StationcastError
-from stationcast.quality.alignment import Reports
-from stationcast.quality.cleaning import clean, variables_in
 from stationcast.quality.period import hourly, last_hour
-from stationcast.readers.dispatch import Inputs, read_guidance, read_observations
-from stationcast.readers.long_tables import rename_stations
+from stationcast.readers.dispatch import Inputs, read_guidance
+from stationcast.readers.long_tables import rename_stations, select_reports
 from stationcast.readers.source import ReadOptions
 from stationcast.readers.traversal import listed, name_of
 
@@ -45,7 +42,7 @@ class RecentInputs:
 
     @property
     def has_runs(self) -> bool:
-        return self.guidance is not None and guidance_rules.time_axis(self.guidance) != "time"
+        return self.guidance is not None and time_axis(self.guidance) != "time"
 
     def dataset(self, issue: pd.Timestamp, targets: Sequence[str], *, live: bool = False) -> xr.Dataset:
         """The 90 days to the hour `issue`, from the reports stamped by then, for exactly the stations given.
@@ -55,15 +52,13 @@ class RecentInputs:
         hours, guidance = hourly(issue - RECENT, issue), self.guidance
         reports = self.reports if live else reports_until(self.reports, issue)
         if guidance is not None:
-            latest, _ = guidance_rules.near_period(guidance, issue, issue)
-            if not latest.sizes[guidance_rules.time_axis(latest)]:
-                guidance_rules.check_overlap(guidance, hours, self.nwp_label)
+            latest, _ = near_period(guidance, issue, issue)
+            if not latest.sizes[time_axis(latest)]:
+                check_overlap(guidance, hours, self.nwp_label)
             guidance = latest
-        dataset = schema.frame_part(hours, self.stations, guidance, self.preparation)
-        indexed = Reports(reports, pd.Index(self.stations["station"]), hours, last_hour_complete=live)
-        for cleaned in clean(indexed, self.stations, {*targets, *variables_in(reports, self.stations)}):
-            dataset.update(schema.observed_part(cleaned))
-        return dataset
+        return build(
+            StationData(self.stations, reports, guidance), hours, self.preparation, targets=targets, live=live
+        )
 
 
 def read_recent(
@@ -84,41 +79,39 @@ def read_recent(
     options, label = preparation.options_with(options), name_of(observations)
     files, nwp_files = _GivenFiles(), _GivenFiles()
     given = [item for item in listed(observations) if not _is_empty_folder(item)]
-    reading = read_observations(given, options, files.is_blank, compact=True)
-    assert reading.reports is not None
-    reports, notes, warnings = with_values(reading.reports), reading.notes, []
+    reports, reading = read_reports(given, options, files.is_blank)
+    notes, warnings = reading.notes, []
 
     aliases = {
         key: stations["station"].map(dict(ids) | identifiers(stations).get(key, {}))
         for key, ids in preparation.identifiers.items()
     }
-    ids = station_ids(reports)
-    stations, names = identify(ids, reading.stations, stations.assign(**aliases), reports)
-    if not ids:
+    stations, names, others = match_stations(reports, reading.stations, stations.assign(**aliases))
+    if reports.empty:
         warnings.append(f"{label} holds no observations.")
     elif not names:
         warnings.append(
-            f"{label} has reports from {some(ids)}, but none from the stations to be forecast: "
+            f"{label} has reports from {some(others)}, but none from the stations to be forecast: "
             f"{some(stations['station'])}. Give their files, or name other stations with --stations."
         )
-    elif others := [station for station in ids if station not in names]:
+    elif others:
         notes.append(
             f"Left out {count(len(others), 'station')} that the model does not know: {some(others)}. "
             "To forecast new stations, list them with --stations."
         )
-    reports = rename_stations(reports[reports["station"].isin(names)], names)
-    end, misdated = credible_end(reports, now, at)
-    reports = reports_until(reports, end)
-    warnings += misdated
+    reports = rename_stations(select_reports(reports, lambda part: part["station"].isin(names)), names)
+    misdated = find_misdated(reports, now, at)
+    reports = reports_until(reports, misdated.end)
+    warnings += misdated.sentences
 
     guidance, nwp_label, nwp_times = None, "", pd.DatetimeIndex([])
     if nwp is not None:
         nwp_label = name_of(nwp)
-        guidance, outside = add_guidance(None, nwp, stations, options, cells, nwp_files, nwp_label, notes)
+        guidance, outside = read_nwp(nwp, stations, options, cells, nwp_files.is_blank, notes)
         if guidance is None:
             raise StationcastError(f"{nwp_label} is empty. Fetch it again.")
         notes += outside.values()
-        nwp_times = guidance_rules.times_with_values(guidance)
+        nwp_times = times_with_values(guidance)
         if unserved := _name_empty_runs(guidance, nwp_times, at, nwp_label):
             warnings.append(unserved)
         if unserved or any("other stations" in note for note in notes):
@@ -143,7 +136,7 @@ def read_recent(
 
 
 @dataclass
-class _GivenFiles(FileIndex):
+class _GivenFiles:
     """A download that failed leaves an empty file, which must not stop the forecast."""
 
     read: list[Path] = field(default_factory=list)
@@ -158,9 +151,6 @@ class _GivenFiles(FileIndex):
         self.read.append(path)
         return False
 
-    def skipper(self):  # type: ignore[no-untyped-def]
-        return self.is_blank
-
 
 def _is_empty_folder(item: object) -> bool:
     return isinstance(item, str | Path) and Path(item).is_dir() and not any(Path(item).iterdir())
@@ -170,7 +160,7 @@ def _name_empty_runs(
     guidance: xr.Dataset, filled: pd.DatetimeIndex, at: pd.Timestamp | None, label: str
 ) -> str | None:
     """A sentence, if the newest runs hold no value for any station."""
-    axis = guidance_rules.time_axis(guidance)
+    axis = time_axis(guidance)
     times = guidance.indexes[axis]
     times = times if at is None or axis == "time" else times[times <= at]
     empty = times[np.logical_and.accumulate(~times.isin(filled)[::-1])[::-1]]
@@ -186,7 +176,7 @@ def _try_newest_files(paths: list[Path], stations: pd.DataFrame, options: ReadOp
     for path in {max(paths), max(paths, key=lambda path: path.stat().st_mtime)} if paths[1:] else ():
         try:
             alone = read_guidance(path, stations, options, cells=1)
-            if alone is None or not guidance_rules.covered(alone).any():
+            if alone is None or not covered(alone).any():
                 sentences.append(f"Left out {path}, which has no values for any station.")
         except StationcastError as error:
             sentences.append(f"Left out {path}. {error}")

@@ -1,6 +1,7 @@
 """The dataset's variables, coordinates and attributes."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 
 import numpy as np
@@ -8,13 +9,14 @@ import pandas as pd
 import xarray as xr
 
 from stationcast.dataset.preparation import Preparation
-from stationcast.dataset.store import FORMAT_VERSION, load_fields
 from stationcast.quality.cleaning import Cleaned
 from stationcast.quality.flags import Flag
 from stationcast.quality.gaps import Origin
-from stationcast.variables import UNITS
+from stationcast.variables import VARIABLES, Variable
 
-NWP_PREFIX = "nwp_"
+FORMAT_VERSION = 2
+NWP_SOURCE = "nwp"  # the name of the one source that `prepare` reads
+NWP_PREFIX = f"{NWP_SOURCE}_"
 PLACE = ("latitude", "longitude", "elevation", "model_elevation")
 SIMULATED_PREFIX = "SIM-"
 
@@ -25,7 +27,7 @@ def is_simulated(stations: Iterable[str]) -> bool:
 
 def observed_part(cleaned: Cleaned) -> xr.Dataset:
     """One observed variable and its five companions."""
-    series, units = cleaned.series, {"units": UNITS[cleaned.name]}
+    series, units = cleaned.series, {"units": VARIABLES[cleaned.name].unit}
     arrays = {
         "": (cleaned.filled.values, units | {"long_name": "tested and gap-filled"}),
         "_origin": (cleaned.filled.origin, _flags(Origin)),
@@ -49,9 +51,13 @@ def observed_part(cleaned: Cleaned) -> xr.Dataset:
 
 
 def frame_part(
-    hours: pd.DatetimeIndex, stations: pd.DataFrame, guidance: xr.Dataset | None, preparation: Preparation
+    hours: pd.DatetimeIndex,
+    stations: pd.DataFrame,
+    guidance: xr.Dataset | None,
+    preparation: Preparation,
+    observed: Sequence[str],
 ) -> xr.Dataset:
-    """Everything but the observations. Each column of `stations` becomes a coordinate."""
+    """All but the arrays of the `observed` variables. Each column of `stations` becomes a coordinate."""
     stations = stations.reindex(columns=list(dict.fromkeys(["station", *PLACE, "name", *stations])))
     stations = stations.astype(dict.fromkeys(PLACE, float) | {"name": "str"})
     frame = xr.Dataset()
@@ -67,22 +73,29 @@ def frame_part(
     frame.attrs = {
         "format_version": FORMAT_VERSION,
         "preparation": preparation.to_json(),
+        **contents(observed, [] if guidance is None else [str(name) for name in guidance.data_vars]),
         "simulated": int(is_simulated(stations["station"])),
     }
     return frame.assign_coords(time=hours)
 
 
-def stored_guidance(dataset: xr.Dataset) -> xr.Dataset | None:
-    """A dataset's NWP as the readers gave it."""
-    names = {name: str(name).removeprefix(NWP_PREFIX) for name in dataset.variables}
-    fields = [name for name in dataset.data_vars if names[name] != name]
-    if not fields:
-        return None
-    guidance = dataset[fields]
-    of_stations = [name for name, coordinate in guidance.coords.items() if coordinate.dims == ("station",)]
-    guidance = guidance.drop_vars([name for name in of_stations if name != "station"])
-    guidance = load_fields(guidance)
-    return guidance.rename({name: names[name] for name in guidance.variables if names[name] != name})
+def contents(observed: Sequence[str], fields: Sequence[str]) -> dict[str, str]:
+    """The attributes that say what the arrays hold. They are JSON, so that NetCDF can hold them too."""
+    names = [name for name in VARIABLES if name in observed or name in fields]
+    return {
+        "variables": json.dumps([VARIABLES[name].to_json() for name in names], allow_nan=False),
+        "nwp_sources": json.dumps({NWP_SOURCE: {"fields": sorted(fields)}} if fields else {}),
+    }
+
+
+def variables_of(dataset: xr.Dataset) -> dict[str, Variable]:
+    """The records of the dataset's variables, observed or modelled, as they were when it was made."""
+    return {record["name"]: Variable.from_json(record) for record in json.loads(dataset.attrs["variables"])}
+
+
+def nwp_sources(dataset: xr.Dataset) -> dict[str, list[str]]:
+    """Each NWP source's fields. The field F of the source S is the array `S_F`."""
+    return {name: source["fields"] for name, source in json.loads(dataset.attrs["nwp_sources"]).items()}
 
 
 def _flags(meanings: type[IntEnum]) -> dict[str, object]:

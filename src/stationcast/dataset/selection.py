@@ -5,16 +5,14 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from stationcast.dataset.schema import PLACE, is_simulated
+from stationcast.dataset.schema import PLACE
 from stationcast.errors import StationcastError
-from stationcast.quality.period import describe_after, last_credible_time
 from stationcast.readers.dispatch import match_station_ids
-from stationcast.readers.long_tables import ids_in, select_reports
+from stationcast.readers.long_tables import ids_in
 
 IDENTIFIERS = ("icao", "wmo_id")
 DESCRIPTION = (*PLACE, "name", *IDENTIFIERS, "wigos_id")
 SILENT_SITES_ALWAYS_KEPT = 10
-CLOCK_SKEW = pd.Timedelta(minutes=15)
 
 
 @dataclass(frozen=True)
@@ -76,36 +74,3 @@ def identifiers(stations: pd.DataFrame) -> dict[str, dict[str, str]]:
 def is_catalogue(silent: int, reporting: int) -> bool:
     """Whether a list names so many stations without reports that it is a catalogue, not the user's sites."""
     return silent > max(reporting, SILENT_SITES_ALWAYS_KEPT)
-
-
-def credible_end(
-    reports: pd.DataFrame, now: pd.Timestamp | None = None, at: pd.Timestamp | None = None
-) -> tuple[pd.Timestamp | None, list[str]]:
-    """The time after which reports are misdated, or None; and sentences that name those reports.
-
-    They are the reports from after the wall clock, `now`, and strays. Simulated data has no present.
-    """
-    end, sentences = None, []
-    if reports.empty:
-        return end, sentences
-    if not is_simulated(ids_in(reports)):
-        now = pd.Timestamp.now("UTC").tz_localize(None) if now is None else now
-        at = now if at is None else at
-        if future := describe_after(reports, now + CLOCK_SKEW):
-            end = now + CLOCK_SKEW
-            sentences.append(
-                f"Left out {future}, which is in the future: it is now {now:%Y-%m-%dT%H:%MZ}. "
-                "Check the logger's clock, and --time-zone."
-            )
-            reports = reports_until(reports, end)
-    if len(reports) and (last := last_credible_time(reports, None if at is None else at + CLOCK_SKEW)):
-        end = last
-        sentences.append(
-            f"Left out {describe_after(reports, last)}, far ahead of all the others, which end by "
-            f"{last:%Y-%m-%dT%H:%MZ}. Check the date."
-        )
-    return end, sentences
-
-
-def reports_until(reports: pd.DataFrame, end: pd.Timestamp | None) -> pd.DataFrame:
-    return reports if end is None else select_reports(reports, lambda part: part["time"] <= end)

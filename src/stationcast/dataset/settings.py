@@ -22,9 +22,10 @@ def checked_settings(
     bbox: str | Sequence[float] | None,
     since: Time | None,
     until: Time | None,
+    trust_setup: bool | None,
 ) -> dict[str, Any]:
     """Those that were given, in a form that JSON can hold."""
-    settings: dict[str, Any] = {}
+    settings: dict[str, Any] = {} if trust_setup is None else {"trust_setup": bool(trust_setup)}
     for name, hours in (("known_ahead", known_ahead), ("nwp_delay", nwp_delay), ("max_gap", max_gap)):
         if hours is not None:
             least = int(name == "known_ahead")

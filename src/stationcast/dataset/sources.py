@@ -1,8 +1,8 @@
 """What a dataset was made from, kept inside it so that new files can be added without the old ones."""
 
 import json
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
@@ -14,42 +14,15 @@ import pyarrow.parquet as pq
 import xarray as xr
 
 from stationcast._util import memmap
+from stationcast.dataset.build import with_values
+from stationcast.dataset.file_index import FileIndex
+from stationcast.dataset.migrations import migrate_sources
 from stationcast.dataset.store import SOURCES, damaged, load_fields, write_part
 from stationcast.errors import StationcastError
 from stationcast.quality.alignment import AGREEMENT
-from stationcast.readers.long_tables import join_reports, select_reports
+from stationcast.readers.long_tables import join_reports
 
 TABLES = ("reports", "described", "listed", "oscar")
-
-
-@dataclass
-class FileIndex:
-    """The size and date of each file that was read for one option, and the places it was read for."""
-
-    files: dict[str, list[int]] = field(default_factory=dict)
-    places: list[str] = field(default_factory=list)
-    skipped: int = 0
-    changed: bool = False  # whether something read before is being read again
-
-    def forget(self) -> None:
-        self.changed |= bool(self.files)
-        self.files = {}
-
-    def skipper(self) -> Callable[[Path], bool]:
-        """A function that notes each file, and says whether it was read before and is unchanged."""
-        earlier = dict(self.files)
-
-        def skip(path: Path) -> bool:
-            if not path.is_file():
-                return False
-            name, status = str(path.resolve()), path.stat()
-            self.files[name] = [status.st_size, status.st_mtime_ns]
-            unchanged = earlier.get(name) == self.files[name]
-            self.skipped += unchanged
-            self.changed |= name in earlier and not unchanged
-            return unchanged
-
-        return skip
 
 
 @dataclass
@@ -59,22 +32,17 @@ class Sources:
     listed: pd.DataFrame | None = None
     oscar: pd.DataFrame | None = None
     reanalysis: xr.Dataset | None = None
-    ledgers: dict[str, FileIndex] = field(default_factory=dict)
+    file_indexes: dict[str, FileIndex] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
 
-    def ledger(self, option: str) -> FileIndex:
-        return self.ledgers.setdefault(option, FileIndex())
+    def file_index(self, option: str) -> FileIndex:
+        return self.file_indexes.setdefault(option, FileIndex())
 
-    def add_reports(
-        self, reports: pd.DataFrame | None, described: pd.DataFrame | None, replace: bool
-    ) -> None:
+    def add_reports(self, reports: pd.DataFrame, described: pd.DataFrame | None, replace: bool) -> None:
         """With `replace`, a new value takes the place of an old one for the same station and moment."""
         if described is not None:
             joined = pd.concat([self.described, described]) if self.described is not None else described
             self.described = joined.groupby("station", as_index=False).last()
-        if reports is None:
-            return
-        reports = with_values(reports)
         if self.reports is not None:
             old = _without(self.reports, reports) if replace else [self.reports]
             reports = join_reports(chain(old, [reports]))
@@ -90,7 +58,7 @@ class Sources:
             write_part(self.reanalysis.drop_attrs(), folder / "reanalysis")
         record = {
             "tables": [name for name in TABLES if getattr(self, name) is not None],
-            "ledgers": {option: [ledger.files, ledger.places] for option, ledger in self.ledgers.items()},
+            "file_indexes": {option: asdict(index) for option, index in self.file_indexes.items()},
             "settings": self.settings,
         }
         (folder / "record.json").write_text(json.dumps(record), encoding="utf-8")
@@ -101,9 +69,11 @@ class Sources:
         if not folder.is_dir():
             raise StationcastError(f"{store} does not hold its reports. Prepare it again, without --append.")
         try:
-            record = json.loads((folder / "record.json").read_text(encoding="utf-8"))
+            record = migrate_sources(json.loads((folder / "record.json").read_text(encoding="utf-8")))
             sources = cls(settings=record["settings"])
-            sources.ledgers = {option: FileIndex(*entries) for option, entries in record["ledgers"].items()}
+            sources.file_indexes = {
+                option: FileIndex(**index) for option, index in record["file_indexes"].items()
+            }
             for name in set(TABLES) & set(record["tables"]):
                 read = _read_reports if name == "reports" else pd.read_parquet
                 setattr(sources, name, read(folder / f"{name}.parquet"))
@@ -113,16 +83,6 @@ class Sources:
         except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
             raise damaged(store, str(error)) from error
         return sources
-
-
-def with_values(reports: pd.DataFrame) -> pd.DataFrame:
-    """The rows that hold a value."""
-
-    def is_useful(part: pd.DataFrame) -> pd.Series:
-        present = part.notna()
-        return present.pop("time") & present.pop("station") & present.any(axis=1)
-
-    return select_reports(reports, is_useful)
 
 
 def _without(old: pd.DataFrame, new: pd.DataFrame) -> Iterator[pd.DataFrame]:

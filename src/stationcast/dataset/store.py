@@ -1,7 +1,7 @@
 """The dataset on disk: a Zarr store that plain xarray opens."""
 
-import json
 import os
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,44 +12,75 @@ import numpy as np
 import xarray as xr
 
 from stationcast._util import memmap, outputs
+from stationcast._util.outputs import identity
+from stationcast.dataset.migrations import migrate_dataset
 from stationcast.dataset.preparation import Preparation
+from stationcast.dataset.schema import FORMAT_VERSION, NWP_PREFIX, NWP_SOURCE, nwp_sources, variables_of
 from stationcast.errors import StationcastError
 
-FORMAT_VERSION = 1
 KIND = "dataset"
 SOURCES = "sources"  # the folder, inside the store, of what appending needs
 CHUNKS = {"time": 2048, "nwp_time": 1024, "forecast_reference_time": 32, "station": 128}
-BLOSC_HEADER_BYTES = 16  # the last four hold the length of the whole chunk
+ATTEMPTS, PAUSE_SECONDS = 20, 0.05  # to open a store that is being replaced
 
 
 def open_dataset(dataset: str | os.PathLike[str] | xr.Dataset) -> xr.Dataset:
-    """A prepared dataset. Values stay on disk until they are used."""
+    """A prepared dataset. Values are decoded on use, and an append meanwhile does not change them."""
     if isinstance(dataset, xr.Dataset):
         return _checked(dataset, "The dataset")
     path = Path(dataset)
+    for _ in range(ATTEMPTS):
+        before = identity(path)
+        try:
+            opened = _open(path)
+        except StationcastError:
+            if identity(path) == before and not outputs.is_being_replaced(path):
+                raise
+            time.sleep(PAUSE_SECONDS)
+        else:
+            if identity(path) == before:
+                return opened
+    return _open(path)
+
+
+def _open(path: Path) -> xr.Dataset:
+    from zarr.storage import MemoryStore
+
+    from stationcast.dataset.snapshot import Snapshot
+
     if not path.exists():
         raise StationcastError(f"{path} does not exist. Make it with `stationcast prepare`.")
+    ours = (path / outputs.MANIFEST).is_file()
     if not (path / ".zmetadata").is_file() and not (path / "zarr.json").is_file():
-        if (path / outputs.MANIFEST).is_file() and (path / SOURCES).is_dir():
-            raise damaged(path, "its index is missing")
-        raise _not_a_dataset(path)
+        raise (
+            damaged(path, "its index is missing")
+            if ours and (path / SOURCES).is_dir()
+            else _not_a_dataset(path)
+        )
     try:
-        opened = _checked(xr.open_zarr(path, chunks=None, decode_timedelta=False), str(path))
-        _check_files(path)
+        files: Any = Snapshot(path, SOURCES) if ours else None
+        source: Any = MemoryStore(files, read_only=True) if ours else path
+        opened = _checked(xr.open_zarr(source, chunks=None, decode_timedelta=False), str(path))
         # Zarr hands text over in NumPy's newest string type, which much of pandas and netCDF do not take.
         text = [name for name, coordinate in opened.coords.items() if coordinate.dtype.kind == "T"]
-        opened = opened.assign_coords(
+        return opened.assign_coords(
             {name: ("station", opened[name].to_numpy().astype(object)) for name in text}
         )
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
         raise damaged(path, str(error)) from error
-    return opened
 
 
-def write_dataset(dataset: xr.Dataset, out: str | os.PathLike[str]) -> None:
-    """Store a dataset that is in memory."""
-    with new_store(Path(out)) as draft:
-        write_part(dataset, draft)
+def stored_guidance(dataset: xr.Dataset) -> xr.Dataset | None:
+    """A dataset's NWP as the readers gave it."""
+    fields = nwp_sources(dataset).get(NWP_SOURCE)
+    if not fields:
+        return None
+    guidance = dataset[[NWP_PREFIX + name for name in fields]]
+    of_stations = [name for name, coordinate in guidance.coords.items() if coordinate.dims == ("station",)]
+    guidance = load_fields(guidance.drop_vars([name for name in of_stations if name != "station"]))
+    return guidance.rename(
+        {NWP_PREFIX + name: name for name in [*fields, "time"] if NWP_PREFIX + name in guidance}
+    )
 
 
 @contextmanager
@@ -134,28 +165,12 @@ def _checked(dataset: xr.Dataset, label: str) -> xr.Dataset:
         or not {"time", "station"} <= set(dataset.coords)
     ):
         raise _not_a_dataset(label)
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise StationcastError(
-            f"{label} has format version {version}, and this stationcast reads version {FORMAT_VERSION}. "
+            f"{label} has format version {version}, and this stationcast reads up to {FORMAT_VERSION}. "
             "Install a newer stationcast, or run `stationcast prepare` again."
         )
+    dataset = migrate_dataset(dataset)
     Preparation.from_json(dataset.attrs["preparation"])
+    variables_of(dataset)
     return dataset
-
-
-def _check_files(path: Path) -> None:
-    """Zarr reads a lost chunk as missing values, and meets a short one only when it is used."""
-    manifest = path / outputs.MANIFEST
-    if not manifest.is_file():
-        return
-    for name in json.loads(manifest.read_text(encoding="utf-8"))["files"]:
-        file = path / name
-        if name.startswith(f"{SOURCES}/"):
-            continue
-        if not file.is_file():
-            raise damaged(path, f"{name} is missing")
-        if not file.name.startswith("."):
-            with file.open("rb") as chunk:
-                length = int.from_bytes(chunk.read(BLOSC_HEADER_BYTES)[-4:], "little")
-            if not BLOSC_HEADER_BYTES <= length == file.stat().st_size:
-                raise damaged(path, f"{name} is cut short or overwritten")

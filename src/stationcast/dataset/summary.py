@@ -1,6 +1,7 @@
-"""The few lines with which `prepare` ends."""
+"""What `prepare` tells of the cleaning: the assessment, the rejected values, and its closing lines."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,11 @@ import xarray as xr
 
 from stationcast._util.wording import count
 from stationcast.dataset.nwp import time_axis
-from stationcast.quality.assessment import TIERS
+from stationcast.quality.assessment import TIERS, Assessment
 from stationcast.quality.cleaning import Cleaned
 from stationcast.quality.flags import Flag
 from stationcast.quality.gaps import Origin
+from stationcast.quality.oscar import match_oscar
 
 DERIVED_FROM = {"relative_humidity": "the dew point", "station_pressure": "the altimeter setting"}
 
@@ -19,12 +21,26 @@ DERIVED_FROM = {"relative_humidity": "the dew point", "station_pressure": "the a
 class Summary:
     """What was read, rejected and left out, and why."""
 
-    def __init__(self) -> None:
-        self.notes: list[str] = []
+    def __init__(
+        self,
+        stations: pd.DataFrame,
+        hours: pd.DatetimeIndex,
+        notes: Sequence[str] = (),
+        earlier_assessment: pd.DataFrame | None = None,
+        oscar: pd.DataFrame | None = None,
+        with_flags: bool = False,
+    ) -> None:
+        self._ids, self._hours, self._notes = pd.Index(stations["station"]), hours, notes
+        self.assessment = Assessment(self._ids, hours)
+        self._earlier_assessment, self._oscar = earlier_assessment, oscar
+        self._flags: list[pd.DataFrame] | None = [] if with_flags else None
         self._variables: list[str] = []
         self._counts: Counter[str] = Counter()
 
     def add(self, cleaned: Cleaned) -> None:
+        self.assessment.add(cleaned)
+        if self._flags is not None:
+            self._flags.append(cleaned.flags(self._ids, self._hours))
         counts = cleaned.aligned.counts
         self._counts.update(counts)
         self._counts["unused"] += sum(cleaned.aligned.hours_unused.values())
@@ -42,9 +58,18 @@ class Summary:
                 parts.append(f"{filled:,} {words}")
         self._variables.append(f"  {cleaned.name}: {', '.join(parts)}")
 
-    def text(
-        self, reports: int, hours: pd.DatetimeIndex, stations: pd.DataFrame, guidance: xr.Dataset | None
-    ) -> str:
+    def flags(self) -> pd.DataFrame:
+        """Each rejected value."""
+        return pd.concat(self._flags or []).sort_values(["time", "station", "variable"])
+
+    def assessed(self, stations: pd.DataFrame) -> pd.DataFrame:
+        """The stations with their assessment and any OSCAR match."""
+        earlier = self._earlier_assessment
+        table = stations.join(self.assessment.table() if earlier is None else earlier, on="station")
+        return table if self._oscar is None else table.join(match_oscar(stations, self._oscar), on="station")
+
+    def text(self, reports: int, stations: pd.DataFrame, guidance: xr.Dataset | None) -> str:
+        hours = self._hours
         lines = [
             f"Read {count(reports, 'report')}. The dataset has {count(len(stations), 'station')}, "
             f"from {hours[0]:%Y-%m-%dT%H:%MZ} to {hours[-1]:%Y-%m-%dT%H:%MZ}.",
@@ -74,4 +99,4 @@ class Summary:
             lines.append(
                 f"Left out {count(self._counts['unused'], 'value')} too far from the hour to stand in."
             )
-        return "\n".join(lines + list(dict.fromkeys(self.notes)))
+        return "\n".join(lines + list(dict.fromkeys(self._notes)))

@@ -1,0 +1,46 @@
+"""Checks that the files mean what they were read as, before anything is learnt from them.
+
+They look for a mistake in the set-up, which spoils a whole file or station. A sensor or a run that fails
+for a while is for quality control and screening.
+"""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from stationcast._util.clock import to_hours
+from stationcast.dataset.checks import clocks, mixtures, places
+from stationcast.dataset.checks.sample import Mistake, Sample
+
+Period = tuple[pd.Timestamp, pd.Timestamp]
+
+
+def find_mistakes(
+    reports: pd.DataFrame,
+    stations: pd.DataFrame,
+    nwp: xr.Dataset | None,
+    period: Period,
+    added: Period | None = None,
+    time_zone: str | None = None,
+) -> list[Mistake]:
+    """`added` is the period of the reports that an append brings."""
+    hours = None if added is None else (int(to_hours(added[0].asm8)), int(to_hours(added[1].asm8)))
+    is_grid = nwp is not None and "cell_latitude" in nwp.coords
+    cell_elevation = stations["model_elevation"].to_numpy(float)
+    if nwp is not None and "cell_elevation" in nwp.coords:
+        cell_elevation = nwp["cell_elevation"].to_numpy()[:, 0]
+    # Statistics of nothing are NaN, and NaN convicts nobody.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning), np.errstate(all="ignore"):
+        sample = Sample.of(reports, stations, nwp, *period)
+        misplaced = (places.check_cells(sample, cell_elevation) if is_grid else None) or places.check_seasons(
+            sample
+        )
+        found = [
+            mixtures.check_ids(reports, *period) or (mixtures.check_ids(reports, *added) if added else None),
+            None if nwp is None else mixtures.check_runs(nwp),
+            misplaced or clocks.check_clocks(sample, hours, time_zone),
+            places.check_pressure(sample, cell_elevation, hours),
+        ]
+    return [Mistake(each) if isinstance(each, str) else each for each in found if each]

@@ -1,0 +1,167 @@
+"""Two sources passed off as one: two providers' runs, or two stations under one id."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from stationcast._util import memmap
+from stationcast._util.clock import describe, to_hours
+from stationcast._util.wording import some
+from stationcast.dataset.checks.sample import by_day
+from stationcast.variables import VARIABLES, Variable
+
+RUN = "forecast_reference_time"
+ONE_PROVIDER = "Give --nwp the files of one provider, and prepare another dataset from the other's."
+STRETCHES, STRETCH_RUNS, RUNS_BACK = 8, 32, 8
+MOST_STATIONS, LEADS = 50, 72
+CLOSER = 1.6  # times, that an older run must be than the newest before
+FEWEST_RETURNS, RETURN_SHARE = 4, 0.3
+
+MOST_ROWS, SAMPLED_WEEKS = 300_000, 4
+FEWEST_MOMENTS = 24
+
+
+def check_runs(nwp: xr.Dataset) -> str | None:
+    """Runs that keep returning to what an older run said, against the one just before.
+
+    One model's runs drift apart with age. A broken run causes one such return, and an upgrade none.
+    """
+    if RUN not in nwp.dims:
+        return None
+    reference, leads = to_hours(nwp[RUN]), nwp["lead_hours"].to_numpy()
+    stations = np.unique(np.linspace(0, nwp.sizes["station"] - 1, MOST_STATIONS).astype(int))
+    ends = np.linspace(len(reference), min(STRETCH_RUNS, len(reference)), STRETCHES).astype(int)
+    for end in memmap.each(dict.fromkeys(ends.tolist())):
+        rows = slice(max(0, end - STRETCH_RUNS), end)
+        for variable in _comparable(nwp):
+            values = nwp[variable.name].to_numpy()[
+                rows, : np.searchsorted(leads, LEADS, "right"), stations, 0
+            ]
+            distance = _distances(values, reference[rows], leads[: values.shape[1]])
+            newest, older = distance[:, 0], np.fmin.reduce(distance[:, 1:], axis=1)
+            returns = (newest > CLOSER * older) & (newest > variable.agreement)
+            # One model's runs do flip back and forth for a day or two, but not by much.
+            stark = (newest > 2 * CLOSER * older) & (newest > 2 * variable.agreement)
+            many = returns.sum() >= RETURN_SHARE * np.isfinite(newest + older).sum()
+            if many and (returns.sum() >= 3 * FEWEST_RETURNS or stark.sum() >= FEWEST_RETURNS):
+                run = rows.start + int(np.flatnonzero(returns)[-1])
+                return (
+                    f"The NWP looks like two providers' runs mixed. In {variable.name}, {returns.sum()} of "
+                    f"{len(returns)} runs differ from the one before by {np.median(newest[returns]):.1f} "
+                    f"{variable.unit}, but from an older one by only {np.median(older[returns]):.1f}; "
+                    f"compare the runs of {describe(reference[run - 1])} and {describe(reference[run])}. "
+                    f"{ONE_PROVIDER}"
+                )
+    return None
+
+
+def _comparable(fields: xr.Dataset | pd.DataFrame) -> list[Variable]:
+    return [variable for name, variable in VARIABLES.items() if name in fields and variable.kind == "state"]
+
+
+def _distances(values: np.ndarray, reference: np.ndarray, leads: np.ndarray) -> np.ndarray:
+    """`[run, runs back]`: the mean absolute difference of 6-hour means, which runs on any step can give."""
+    hourly = np.full((len(values), values.shape[2], LEADS + 1), np.nan, np.float32)
+    for run, station in np.argwhere(np.isfinite(values).sum(axis=1) > 1):
+        known = np.isfinite(values[run, :, station])
+        hourly[run, station] = np.interp(
+            range(LEADS + 1), leads[known], values[run, known, station], np.nan, np.nan
+        )
+    distance = np.full((len(values), RUNS_BACK), np.nan)
+    for run, back in np.ndindex(distance.shape):
+        if run > back and (age := reference[run] - reference[run - back - 1]) <= LEADS - 48:
+            difference = hourly[run, :, :48] - hourly[run - back - 1, :, age : age + 48]
+            means = np.abs(by_day(difference).reshape(len(difference), -1, 6).mean(axis=-1))
+            distance[run, back] = np.nanmean(means) if np.isfinite(means).any(axis=0).sum() >= 2 else np.nan
+    return distance
+
+
+def check_repeated_runs(stored: xr.Dataset, new: xr.Dataset) -> str | None:
+    """New files that give the stored runs again with other values. Both have the same stations."""
+    if RUN not in stored.dims or RUN not in new.dims:
+        return None
+    differing = []
+    for run in stored.indexes[RUN].intersection(new.indexes[RUN])[-STRETCH_RUNS:]:
+        one, other = (each.sel({RUN: run}).isel(cell=0).reset_coords(drop=True) for each in (stored, new))
+        gaps = (
+            np.nanmean(np.abs(one[variable.name] - other[variable.name])) / variable.agreement
+            for variable in _comparable(one)
+            if variable.name in other
+        )
+        if any(gap > 0.25 for gap in gaps):
+            differing.append(run)
+    if len(differing) < FEWEST_RETURNS:
+        return None
+    return (
+        f"The new NWP gives {len(differing)} runs that the dataset already has, such as that of "
+        f"{differing[-1]:%Y-%m-%dT%H:%MZ}, with other values. {ONE_PROVIDER}"
+    )
+
+
+def check_conflict_notes(guidance: xr.Dataset, notes: list[str]) -> str | None:
+    """Grids that give much of the NWP twice with other values, as the reader's note counts them."""
+    found = [match for note in notes if (match := re.match(r"([\d,]+) fields came twice", note))]
+    if not found or RUN not in guidance.dims:
+        return None
+    # Each run has up to one field for each lead and variable, and one broken run is no mistake.
+    conflicts, leads = int(found[-1][1].replace(",", "")), guidance.sizes["lead_hours"]
+    if conflicts <= leads * max(len(guidance.data_vars) + 1, guidance.sizes[RUN] / 2):
+        return None
+    return f"The NWP gives {conflicts:,} fields of its runs twice, with other values. {ONE_PROVIDER}"
+
+
+def check_ids(reports: pd.DataFrame, first: pd.Timestamp, last: pd.Timestamp) -> str | None:
+    """Ids whose reports contradict each other for the same moment, or alternate between two series."""
+    rows = _sampled_rows(reports, first, last).sort_values(["station", "time"], kind="stable")
+    votes, examples = {}, {}
+    for variable in _comparable(rows):
+        known = rows.loc[rows[variable.name].notna(), ["station", "time", variable.name]]
+        moments = known.groupby(["station", "time"], observed=True)[variable.name].agg(["min", "max", "size"])
+        spread = moments["max"] - moments["min"]
+        # Two sensors a few minutes apart: each value is nearer to the last but one than to the last.
+        series, times = moments["min"].groupby("station"), moments.reset_index().groupby("station")["time"]
+        step = series.diff().abs().where(times.diff(2).to_numpy() <= np.timedelta64(1, "h"))
+        alternates = (step > variable.agreement) & (step > 3 * series.diff(2).abs())
+        counts = pd.DataFrame(
+            {
+                "moments": 1,
+                "repeated": moments["size"] > 1,
+                "conflicts": spread > variable.agreement + 1e-3,
+                "alternates": alternates,
+            }
+        )
+        counts = counts.groupby("station").sum()
+        conflicting = counts["conflicts"] >= np.maximum(FEWEST_MOMENTS, counts["moments"] / 10)
+        conflicting &= counts["conflicts"] >= counts["repeated"] / 4
+        alternating = counts["alternates"] >= np.maximum(FEWEST_MOMENTS, counts["moments"] / 3)
+        votes[variable.name] = (conflicting | alternating).astype(float)
+        for station in counts.index[conflicting | alternating]:
+            size = (spread if conflicting[station] else step)[station]
+            examples.setdefault(
+                station,
+                f"{variable.name} by {size[size > variable.agreement].median():.1f} {variable.unit} "
+                + ("for the same time" if conflicting[station] else "back and forth within the hour"),
+            )
+    if not examples:
+        return None
+    return (
+        f"Several stations seem to share the id {some(examples)}: the reports of {next(iter(examples))} "
+        f"keep differing, in {next(iter(examples.values()))}. Give each station its own id, or name the "
+        "column that tells them apart with --column station=HEADER. If one station was given twice, once in "
+        "local time, give --time-zone."
+    )
+
+
+def _sampled_rows(reports: pd.DataFrame, first: pd.Timestamp, last: pd.Timestamp) -> pd.DataFrame:
+    """The reports of a few stretches spread over the period, of two days at least."""
+    span = last - first + pd.Timedelta(hours=1)
+    if len(reports) <= MOST_ROWS:
+        return reports[reports["time"].between(first, last)]
+    spacing = span / SAMPLED_WEEKS
+    length = max(spacing * MOST_ROWS / len(reports), pd.Timedelta(days=2))
+    return pd.concat(
+        part[part["time"].between(first, last) & ((last - part["time"]) % spacing < length)]
+        for part in memmap.parts(reports)
+    )
