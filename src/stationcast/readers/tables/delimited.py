@@ -224,11 +224,8 @@ class _Reader:
                 "|".join(row).startswith("|".join(cells)) for row in self.body if len(row) == self.width
             )
             in_words = len(re.findall(r"[^\W\d]{3,}", line)) > 1 or len(self.remarks) > 1
-            if not (
-                (in_words and not starts_a_row)
-                if is_legend(self.layout.columns, cells)
-                else self.gaps[len(cells)] > 1
-            ):
+            like_others = self.gaps[len(cells)] > 1 and not line.count('"') % 2
+            if not (in_words and not starts_a_row if is_legend(self.layout.columns, cells) else like_others):
                 raise fault
             return
         # Inside the very last number, a cut shows as fewer decimals than the rows above have.

@@ -8,6 +8,7 @@ from functools import partial
 
 from stationcast.errors import StationcastError
 from stationcast.readers.tables.layout import ROWS_SEARCHED, Layout, find_layout
+from stationcast.readers.tables.rows import is_legend
 from stationcast.readers.tables.table import is_missing
 
 _HALF_DAY = r"(?: [ap]m?\b| [AP]M\b)?"
@@ -71,13 +72,14 @@ def choose_dialect(
         if not layout:
             continue
         body = [row for row in rows[layout.first_row :] if not all(map(is_missing, row))]
-        lengths = [len(row) for row in body[:50]]
-        fits = 2 * lengths.count(len(layout.columns)) > len(lengths) or (layout.known and layout.known.ragged)
+        lengths = [len(row) for row in body[:50] if not is_legend(layout.columns, row)]
+        fitting = lengths.count(len(layout.columns))
+        fits = 2 * fitting > len(lengths) or (layout.known and (fitting or layout.known.ragged))
         if dialect.separator == " " or dialect.aligned:
             two_columns = {"date"} < {column.role for column in layout.columns} & {"date", "time", "hour"}
             if not (body and fits) or (dialect.spaced_stamps and two_columns):
                 continue
-            if dialect.spaced_names and layout.known and len(layout.columns) not in lengths:
+            if dialect.spaced_names and layout.known and not fitting:
                 continue
         found.append((dialect, layout, body))
         if layout.merit[0] and fits:

@@ -141,6 +141,8 @@ def _general(
         first_row = number + 1
     if by_station or (indexed and first_row > at + 1):
         columns[0] = Column(0, "")
+    if top < at and (known := recognise([column.header for column in columns], [])):
+        return Layout(known.interpret(columns), list(rows[:top]), first_row, merit, known)
     return Layout(with_index(columns, first), list(rows[:top]), first_row, merit, by_station=by_station)
 
 
