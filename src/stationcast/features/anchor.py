@@ -6,7 +6,6 @@ Without, it is the harmonic climatology plus the share of that mean which lasted
 """
 
 import hashlib
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,13 +13,16 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from stationcast._util import masked, memmap
+from stationcast._util import masked
 from stationcast._util.geography import nearest_stations
 from stationcast._util.storage import load_arrays, save_arrays
 from stationcast.dataset.stations import Sites
 from stationcast.features.climatology import HarmonicClimatology
+from stationcast.features.error_memory import decaying_sums, in_blocks, terms
+from stationcast.features.fading import Gaps
+from stationcast.features.sparse_reports import MARGIN, between_reports, hourly, jitter
 from stationcast.physics import standard_pressure
-from stationcast.replay.observations import take_rows
+from stationcast.replay.observations import bridge_gaps, take_rows
 from stationcast.replay.replay import ALWAYS, Batch, Replay
 from stationcast.replay.training import Training, thin
 from stationcast.variables import height_effects
@@ -31,6 +33,7 @@ HOUR_PRIOR = 0.5  # in days: how far an hour's bias is drawn to that of the whol
 LEVEL_PRIOR = 0.1  # in hours: how far the day's bias is drawn to the training mean
 RECORD_PRIOR = 12  # in hours: added to that for a station with a record, and gone at four times as many
 RECENT_HOURS = 48
+FRESH_HOURS, STALE_HOURS = 3, 24  # of silence: between these, the latest departures fade to nothing
 FILES = ("anchor.safetensors", "climate.safetensors", "climate.json")
 
 _loaded: WeakValueDictionary[bytes, "Anchor"] = WeakValueDictionary()
@@ -61,8 +64,10 @@ class Anchor:
             cls(climate, guided, total, climate.deviation, np.zeros_like(climate.mean)),
             np.zeros_like(total),
         )
-        for hours in _in_blocks(training.hours, len(replay.sites)):
-            errors = replay.verifying.accepted(hours) - anchor.past_reference(hours, replay)
+        for hours in in_blocks(training.hours, len(replay.sites)):
+            errors = hourly((replay.verifying.accepted(hours) - anchor.past_reference(hours, replay))[None])[
+                0
+            ]
             for first in range(min(24, len(hours))):
                 total[hours[first] % 24] += masked.fill(errors[first::24]).sum(axis=0)
                 count[hours[first] % 24] += (~np.isnan(errors[first::24])).sum(axis=0)
@@ -126,30 +131,12 @@ class Anchor:
         return masked.fill(own, (height + typical + cycle) * self.guided).astype(np.float32)
 
     def memory(self, hours: np.ndarray, replay: Replay) -> np.ndarray:
-        """`[*hours.shape, 2 or 3, N, V]`: decaying sums over the same hour of the days before each hour.
-
-        They are the weight, the error and, with NWP, the reference. Each value counts as it stood a day after
-        it was measured, which every forecast that uses these sums is late enough to know.
-        """
+        """`[*hours.shape, 2 or 3, N, V]`: the `decaying_sums` of the days before each hour."""
         fitted, whole = None if self.guided.all() else self.climate, replay.whole or replay
-        sums = whole.remember(("error memory", fitted), lambda: self._memory(whole))
+        sums = whole.remember(
+            ("error memory", fitted), lambda: decaying_sums(whole, self.past_reference, DECAY, MEMORY_DAYS)
+        )
         return take_rows(sums, hours - replay.start, replay.observed.sampled)
-
-    def _memory(self, replay: Replay) -> np.ndarray:
-        shape = (2 + replay.task.has_nwp, len(replay.sites), len(self.guided))
-        days = -(-(replay.end - replay.start) // 24)
-        memory = memmap.empty((days, 24, *shape), np.float32)
-        window, sums = np.zeros((MEMORY_DAYS - 1, 24, *shape), np.float32), np.zeros((24, *shape))
-        for day in range(days):
-            np.multiply(sums, sums[:, :1] > 1e-6, out=memory[day], casting="same_kind")
-            hours = replay.start + 24 * day + np.arange(24)
-            reference = self.past_reference(hours, replay)
-            terms = _terms(replay.observed.after(hours, 24) - reference, reference, replay)
-            sums += terms
-            sums *= DECAY
-            sums -= np.multiply(window[day % len(window)], DECAY**MEMORY_DAYS, dtype=float)
-            window[day % len(window)] = terms
-        return memory.reshape(-1, *shape)
 
     def save(self, folder: Path) -> None:
         self.climate.save(folder)
@@ -164,18 +151,6 @@ class Anchor:
         return _loaded.setdefault(content, anchor)
 
 
-def _in_blocks(hours: np.ndarray, stations: int) -> Iterator[np.ndarray]:
-    """Whole days of `hours` at a time, few enough to keep a pass over the archive small."""
-    size = 24 * max(1, 20_000 // stations)
-    return (hours[first : first + size] for first in range(0, len(hours), size))
-
-
-def _terms(errors: np.ndarray, reference: np.ndarray, replay: Replay) -> np.ndarray:
-    present = ~np.isnan(errors)
-    summed = [errors, reference] if replay.task.has_nwp else [errors]
-    return np.stack([present, *(np.where(present, each, 0) for each in summed)], axis=-3, dtype=errors.dtype)
-
-
 class Anchored:
     """The anchor for one batch. Past arrays are `[B, W, N, V]`, future ones `[B, H, N, V]`."""
 
@@ -183,14 +158,12 @@ class Anchored:
         self.anchor, self.batch = anchor, batch
         replay = batch.replay
         hours = batch.past(max(batch.task.history, RECENT_HOURS))
-        self.observed = batch.observations(hours.shape[1])
-        self.past_reference = anchor.past_reference(hours, replay)
-        self.errors = self.observed - self.past_reference
+        self._read(hours.shape[1])
 
         older = anchor.memory(hours, replay)
         if batch.silent is not None:
             older *= (batch.silent != ALWAYS)[:, None, None, :, None]
-        day = older[:, -24:] + _terms(self.errors[:, -24:], self.past_reference[:, -24:], replay)
+        day = older[:, -24:] + terms(self.errors[:, -24:], self.past_reference[:, -24:], replay)
         prior = anchor.prior(replay)
         self.usual_level = prior.mean(axis=0)
         self.evidence = day[:, :, 0].sum(axis=1, keepdims=True)  # [B, 1, N, V], in decayed hours
@@ -211,14 +184,47 @@ class Anchored:
         # NumPy is slow to broadcast along an axis as short as the variables', so this spans the stations too.
         self._scale = np.tile(anchor.scale, (len(batch.sites), 1))
 
+    def _read(self, width: int) -> None:
+        """Sets the latest observations, their reference and errors, with the gaps that can be filled."""
+        batch, gap = self.batch, self.batch.task.longest_gap
+        margin = max(MARGIN, gap)
+        reports = batch.reports(width + margin)
+        reference = self.anchor.past_reference(batch.past(width + margin), batch.replay)
+        self._reported = reports - reference
+        observed, filled = bridge_gaps(reports, gap), between_reports(self._reported)
+        if filled is not None:
+            observed = masked.fill(reference + filled, observed)
+        self.observed, self.past_reference = observed[:, margin:], reference[:, margin:]
+        self.errors = self.observed - self.past_reference
+
+    @cached_property
+    def silence(self) -> np.ndarray:
+        """`[B, 1, N, V]`: hours since the latest report that has a reference, up to `STALE_HOURS`."""
+        return hours_silent(self._reported)
+
+    @cached_property
+    def freshness(self) -> np.ndarray:
+        """`[B, 1, N, V]`: how much the latest errors still say, from 1 to 0."""
+        return freshness(hours_silent(self.errors))
+
     def ahead(self, past: np.ndarray) -> np.ndarray:
         """Repeat the last day of a past array over the horizon, so that hours of the day line up."""
         return past.take(np.arange(self.batch.task.horizon) % 24 - 24, axis=1)
 
     @cached_property
     def recent_reference(self) -> np.ndarray:
-        """`[B, 24, N, V]`; only with NWP."""
-        return masked.ratio(self._day[:, :, 2], self._day[:, :, 0])
+        """`[B, 24, N, V]`: the NWP's mean over the hours that the bias comes from. NaN if there are none.
+
+        As the errors of a silent sensor are forgotten, the NWP of the last two days takes over.
+        """
+        weight, total = self._day[:, :, 0], self._day[:, :, 2]
+        pull = HOUR_PRIOR * (1 - self.freshness) * self.has_record
+        if self.batch.silent is not None:
+            pull *= (self.batch.silent != ALWAYS)[:, None, :, None]
+        if pull.any():
+            latest = (self.past_reference[:, -24:] + self.past_reference[:, -48:-24]) / 2
+            weight, total = weight + pull * ~np.isnan(latest), total + pull * masked.fill(latest)
+        return masked.ratio(total, weight)
 
     @cached_property
     def usual(self) -> np.ndarray:
@@ -240,20 +246,45 @@ class Anchored:
     @cached_property
     def departures(self) -> np.ndarray:
         """How far the latest observations lay from the anchor, scaled; NaN where unknown."""
-        return np.clip((self.errors - self.past_bias * self.corrected) / self._scale, -8, 8)
+        departures = np.clip((self.errors - self.past_bias * self.corrected) / self._scale, -8, 8)
+        # Models take the newest departure of the last day for the present one, however old it is.
+        return departures * self.freshness
 
     def forecast(self, departure: np.ndarray) -> np.ndarray:
         """The reverse of `target`."""
-        return self.value + self._scale * np.where(np.isnan(self.reference), 0, departure)
+        return self.or_usual(self.reference + self.bias * self.corrected + self._scale * departure)
 
     def target(self, truth: np.ndarray) -> np.ndarray:
-        """The scaled departure to learn. Without NWP the anchor is another kind of guess, so it is NaN."""
-        return (truth - self.reference - self.bias * self.corrected) / self._scale
+        """The scaled departure to learn, between sparse reports too. NaN where the NWP is missing."""
+        errors = truth - self.reference
+        series = np.concatenate([self._reported[:, -MARGIN:], errors], axis=1)
+        if between_reports(series) is not None:
+            # The NWP's own jitter from hour to hour is no part of the truth between two reports.
+            reference = np.concatenate([self.past_reference[:, -MARGIN:], self.reference], axis=1)
+            noise = jitter(reference) * self.anchor.guided
+            errors = masked.fill(errors, (hourly(series + noise) - noise)[:, MARGIN:])
+        return (errors - self.bias * self.corrected) / self._scale
 
     def or_usual(self, forecast: np.ndarray) -> np.ndarray:
-        """Where NWP left the forecast missing: the climatology, shifted by the latest anomaly."""
-        if not np.isnan(forecast).any():
+        """Where `forecast` is missing, it fades into the climatology plus the last day's mean anomaly."""
+        missing, replay = np.isnan(forecast), self.batch.replay
+        if not len(rows := np.flatnonzero(missing.any(axis=(1, 2, 3)))):
             return forecast
-        past = self.anchor.climate.at(self.batch.past(24), self.batch.replay)
-        anomaly = masked.fill(masked.mean(self.observed[:, -24:] - past, axis=1, keepdims=True))
-        return masked.fill(forecast, self.usual + anomaly)
+        observed = self.observed[rows, -24:]
+        past = self.anchor.climate.at(self.batch.past(24)[rows], replay)
+        anomaly = masked.fill(masked.mean(observed - past, axis=1, keepdims=True))
+        fallback = self.usual[rows] + anomaly * freshness(hours_silent(observed))
+        whole = forecast.copy()
+        whole[rows] = Gaps(missing[rows], replay.task.variables).fade(forecast[rows], fallback, replay)
+        return whole
+
+
+def hours_silent(past: np.ndarray) -> np.ndarray:
+    """`[B, 1, N, V]`: how many of the latest hours of `past` are missing, up to `STALE_HOURS`."""
+    present = ~np.isnan(past[:, : -STALE_HOURS - 1 : -1])
+    return np.where(present.any(axis=1), present.argmax(axis=1), STALE_HOURS)[:, None].astype(np.float32)
+
+
+def freshness(silence: np.ndarray) -> np.ndarray:
+    """1 up to `FRESH_HOURS` of silence, then falling evenly to 0 at `STALE_HOURS`."""
+    return np.clip((STALE_HOURS - silence) / (STALE_HOURS - FRESH_HOURS), 0, 1)

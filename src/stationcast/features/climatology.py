@@ -24,6 +24,7 @@ DAYS_FOR_ANNUAL_HARMONIC = (330, 550)
 SHORTEST_SPAN = 0.8  # the share of those days that each variable's own record must span
 # Each station is drawn towards the network's cycles with the weight of this many hours.
 DAILY_PRIOR_HOURS, ANNUAL_PRIOR_HOURS = 12.0, 100.0
+ALIASED_PENALTY = 1000.0  # times as much, on a harmonic that the hours reported cannot resolve
 FOLD_DAYS, MOST_FOLDS = 60, 12
 VALUES_PER_BLOCK = 2_000_000  # station-hours
 
@@ -170,9 +171,25 @@ def _solve(gram: np.ndarray, moment: np.ndarray, supported: np.ndarray) -> np.nd
     terms = gram.shape[-1]
     penalty = np.where(np.arange(terms) < DAILY_TERMS, DAILY_PRIOR_HOURS, ANNUAL_PRIOR_HOURS)
     penalty[0] = 1e-9
+    # Four reports a day cannot tell the third harmonic from the first. Give such a cycle to the first.
+    third = np.arange(terms) % DAILY_TERMS % DAILY_HARMONICS == 0
+    third[::DAILY_TERMS] = False
+    own_penalty = penalty * np.where(_is_aliased(gram)[..., None] & third, ALIASED_PENALTY, 1)
+    common_penalty = np.where(_is_aliased(gram.sum(axis=0))[..., None] & third, ALIASED_PENALTY, 1)
     share = gram[..., 0] / np.maximum(gram[..., :1, 0], 1)
     centred_gram = gram - share[..., :, None] * gram[..., :1, :]
     centred_moment = moment - share * moment[..., :1]
-    common = np.linalg.solve(centred_gram.sum(axis=0) + np.eye(terms), centred_moment.sum(axis=0)[..., None])
-    own = np.linalg.solve(gram + np.diag(penalty), moment[..., None] + penalty[:, None] * common)[..., 0]
+    common = np.linalg.solve(
+        centred_gram.sum(axis=0) + common_penalty[..., None] * np.eye(terms),
+        centred_moment.sum(axis=0)[..., None],
+    )
+    own_penalty = own_penalty[..., None]
+    own = np.linalg.solve(gram + own_penalty * np.eye(terms), moment[..., None] + own_penalty * common)[
+        ..., 0
+    ]
     return np.where(gram[..., :1, 0] > 0.5, own, np.nan)
+
+
+def _is_aliased(gram: np.ndarray) -> np.ndarray:
+    """Whether the hours of day that were reported leave some mix of the daily harmonics all but unseen."""
+    return np.linalg.eigvalsh(gram[..., :DAILY_TERMS, :DAILY_TERMS])[..., 0] < 0.02 * gram[..., 0, 0]

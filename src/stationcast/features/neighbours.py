@@ -1,16 +1,22 @@
 """What the stations around each station say, as sparse weighted means."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
+from stationcast._util import masked
 from stationcast._util.geography import nearest_stations
 from stationcast.dataset.stations import Sites
 from stationcast.replay.replay import Replay
+from stationcast.variables import VARIABLES
 
 NEAR, REGION = 5, 40
+LENDERS = 8
+# The e-folding distance of an anomaly, for a variable that follows the weather systems and for any other.
+LARGE_SCALE_KM, LOCAL_KM = 2000.0, 400.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,3 +57,30 @@ def average(weights: sparse.csr_array, values: np.ndarray) -> np.ndarray:
     weight = weights @ present.astype(np.float32)
     mean = (weights @ np.where(present, flat, 0)) / np.where(weight > 0, weight, np.nan)
     return np.moveaxis(mean.reshape(stations_first.shape), 0, -2)
+
+
+def is_large_scale(variables: Sequence[str]) -> np.ndarray:
+    """`[V]`: whether each variable changes smoothly in time and space, as pressure does."""
+    smooth = [name for name, variable in VARIABLES.items() if variable.jumps and variable.jumps.smooth]
+    return np.array([name in smooth for name in variables])
+
+
+def borrow(anomalies: np.ndarray, usable: np.ndarray, replay: Replay) -> tuple[np.ndarray, np.ndarray]:
+    """The nearest stations' mean of `anomalies` `[..., N, V]`, and how far it can stand in for one's own.
+
+    `usable`, from 0 to 1, says how good each station's value is. The mean weighs by usable ÷ distance, and
+    is 0 if nothing is usable. The trust is the largest usable × exp(−distance ÷ e-folding distance).
+    """
+    sites = replay.sites
+    index, km = replay.remember("lenders", lambda: nearest_stations(sites.latitude, sites.longitude, LENDERS))
+    reach = np.where(is_large_scale(replay.task.variables), LARGE_SCALE_KM, LOCAL_KM)
+    total, weight, trust = np.zeros((3, *anomalies.shape), np.float32)
+    usable, anomalies = np.where(np.isnan(anomalies), 0, usable), masked.fill(anomalies)
+    for lender, distance in zip(index.T, km.T[..., None], strict=True):
+        if np.isfinite(distance).any():
+            share = usable.take(lender, axis=-2) * np.exp(-distance / reach).astype(np.float32)
+            np.maximum(trust, share, out=trust)
+            share /= distance + 10
+            total += share * anomalies.take(lender, axis=-2)
+            weight += share
+    return masked.fill(masked.ratio(total, weight)), trust

@@ -210,11 +210,15 @@ class Batch(_Remembering):
     def observations(self, width: int) -> np.ndarray:
         """The latest `width` hours, `[B, width, N, V]`, with short gaps that have closed interpolated."""
         gap = self.task.longest_gap
-        values = self.replay.observed.known(self.issue, width + gap)
+        return bridge_gaps(self.reports(width + gap), gap)[:, gap:]
+
+    def reports(self, width: int) -> np.ndarray:
+        """Like `observations`, with nothing interpolated."""
+        values = self.replay.observed.known(self.issue, width)
         if self.silent is not None:
-            age = np.arange(width + gap - 1, -1, -1)
+            age = np.arange(width - 1, -1, -1)
             values[age[:, None] < self.silent[:, None, :]] = np.nan
-        return bridge_gaps(np.ascontiguousarray(values), gap)[:, gap:]
+        return np.ascontiguousarray(values)
 
     @cached_property
     def history(self) -> np.ndarray:

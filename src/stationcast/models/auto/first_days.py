@@ -9,6 +9,7 @@ from scipy import stats
 from stationcast._util import masked
 from stationcast._util.storage import load_arrays, save_arrays
 from stationcast.features.anchor import Anchor, Anchored
+from stationcast.features.fading import Gaps
 from stationcast.models.baselines import Baseline
 from stationcast.replay.replay import Batch
 from stationcast.replay.training import Training
@@ -50,9 +51,22 @@ class FirstDays(Baseline):
         variance = 1.5 * within * (1 - reporting * self._persistence() ** 2) + between * (
             1 - self._trust(anchored)
         )
-        variance = variance + np.isnan(anchored.reference) * self.anchor.climate.deviation**2
+        if (missing := np.isnan(anchored.reference)).any():
+            variance = variance + Gaps(missing, self.task.variables).unknown(batch.replay) * self._weather(
+                anchored
+            )
         return point[..., None] + np.sqrt(variance)[..., None] * stats.logistic.ppf(
             levels, scale=3**0.5 / np.pi
+        )
+
+    def _weather(self, anchored: Anchored) -> np.ndarray:
+        """`[N, V]`: the variance about the climatology. At a new site it includes that between stations."""
+        climate = self.anchor.climate
+        between = masked.mean((climate.coefficients[:, :, -1, 0] - climate.mean) ** 2, axis=0)
+        return np.where(
+            anchored.has_record,
+            1.5 * np.maximum(climate.deviation**2 - between, self.variances[1]),
+            climate.deviation**2,
         )
 
     def _trust(self, anchored: Anchored) -> np.ndarray:

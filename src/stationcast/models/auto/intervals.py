@@ -9,9 +9,14 @@ import numpy as np
 
 from stationcast._util import masked
 from stationcast._util.storage import load_arrays, save_arrays
+from stationcast.features.anchor import Anchored, hours_silent
+from stationcast.features.fading import Gaps
+from stationcast.features.neighbours import borrow, is_large_scale
+from stationcast.features.sparse_reports import between_reports, hourly
 from stationcast.models.auto.spread import Spread
 from stationcast.models.linear.ridge import Ridge
 from stationcast.models.trees import gbm
+from stationcast.replay.observations import bridge_gaps
 from stationcast.replay.replay import ALWAYS, Batch
 
 LEVELS = np.concatenate([[0.001], np.arange(1, 200) / 200, [0.999]])
@@ -21,7 +26,13 @@ REVIEW_STEP, LARGE_NETWORK_REVIEW_STEP, LARGE_NETWORK = 19, 67, 100
 REVIEW_HALF_LIFE = 24 * 10
 NETWORK_PRIOR, STATION_PRIOR = 0.5, 6.0  # in past forecasts: the pull towards "no change"
 LARGEST_RATIO = 6
-WIDER_WITHOUT_NWP = 1.25  # at least
+REVIEW_LAG, REVIEW_PRIOR = (
+    12,
+    72,
+)  # hours, for the error without NWP: the lead judged, and the pull to validation
+WIDER_WITHOUT_NWP = 1.1  # at least
+WIDER_THAN_NEIGHBOURS = 1.15  # for a silent sensor
+LARGE_SCALE_SHARE, LOCAL_SHARE = 0.95, 0.7  # of its width that comes from theirs, at most
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +56,11 @@ class Intervals:
         anchor = self.spread.ridge.anchor
         anchored = anchor.at(batch)
         scale = width(self.spread, batch)
-        unguided = np.fmax(WIDER_WITHOUT_NWP * scale, self.without_nwp)
-        scale = np.where(np.isnan(anchored.reference), unguided, scale)
+        if (missing := np.isnan(anchored.reference)).any():
+            gaps = Gaps(missing, batch.task.variables)
+            scale = gaps.at_ends(scale)
+            unguided = np.fmax(WIDER_WITHOUT_NWP * scale, self._unguided_error(anchored))
+            scale = np.sqrt(scale**2 + gaps.unknown(batch.replay) * (unguided**2 - scale**2))
         # At a site never measured, the bias itself is a guess.
         unknown_bias = anchor.unknown_bias * ~anchored.has_record / (1 + anchored.evidence)
         # The members have since learnt from the validation period, so its bias is no longer theirs.
@@ -54,6 +68,29 @@ class Intervals:
         centre = np.median(self.shape, axis=0) if batch.task.has_nwp else self.shape[1:-1].mean(axis=0)
         units = np.stack([np.interp(levels, LEVELS, column) for column in (self.shape - centre).T])
         return point[..., None] + np.hypot(scale, unknown_bias)[..., None] * units
+
+    def _unguided_error(self, anchored: Anchored) -> np.ndarray:
+        """The error without NWP in validation, rescaled by how changeable the last weeks have been.
+
+        Their yardstick is the error of a regression of each anomaly on the one some hours before.
+        """
+        batch, window = anchored.batch, 24 * REVIEW_DAYS
+        lag = min(batch.task.horizon, REVIEW_LAG)
+        anomalies = hourly(
+            batch.reports(window) - anchored.anchor.climate.at(batch.past(window), batch.replay)
+        )
+        anomalies -= masked.mean(anomalies, axis=1, keepdims=True)
+        earlier, later = anomalies[:, :-lag], anomalies[:, lag:]
+        slope = masked.ratio(*(masked.mean(earlier * each, 1, keepdims=True) for each in (later, earlier)))
+        errors = np.abs(later - slope * earlier)
+        usual, count = self.without_nwp[lag - 1], (~np.isnan(errors)).sum(axis=1, keepdims=True)
+        recent = (masked.fill(errors).sum(axis=1, keepdims=True) + REVIEW_PRIOR * usual) / (
+            count + REVIEW_PRIOR
+        )
+        # A silence counts as extra lead.
+        leads = np.arange(batch.task.horizon)[:, None, None] + hours_silent(anchored.observed).astype(int)
+        by_lead = self.without_nwp[leads.clip(max=batch.task.horizon - 1), 0, np.arange(usual.shape[-1])]
+        return by_lead * masked.ratio(recent, usual)
 
     def save(self, folder: Path) -> None:
         gbm.save_boosters(folder, "spread", self.spread.boosters, self.spread.ridge.task.variables)
@@ -67,7 +104,14 @@ class Intervals:
 
 def width(spread: Spread, batch: Batch) -> np.ndarray:
     """The expected error `[B, H, N, V]`, times the ratio of recent errors to what was expected of them."""
-    return spread.expected_error(batch) * _recent_ratio(spread, batch)
+    own, anchored = spread.expected_error(batch) * _recent_ratio(spread, batch), spread.ridge.anchor.at(batch)
+    stale = (1 - anchored.freshness) * anchored.has_record
+    if not stale.any():
+        return own
+    # A silent sensor cannot show how hard the weather is to forecast, but its neighbours can.
+    around, trust = borrow(own, anchored.freshness, batch.replay)
+    share = stale * trust * np.where(is_large_scale(batch.task.variables), LARGE_SCALE_SHARE, LOCAL_SHARE)
+    return (own + share * (WIDER_THAN_NEIGHBOURS * around - own)).astype(np.float32)
 
 
 def _recent_ratio(spread: Spread, batch: Batch) -> np.ndarray:
@@ -79,7 +123,11 @@ def _recent_ratio(spread: Spread, batch: Batch) -> np.ndarray:
     step = (
         REVIEW_STEP if len(spread.ridge.anchor.climate.sites) <= LARGE_NETWORK else LARGE_NETWORK_REVIEW_STEP
     )
-    observed = batch.observations(window)
+    gap = batch.task.longest_gap
+    reports = batch.reports(window + gap)
+    between, observed = between_reports(reports), bridge_gaps(reports, gap)[:, gap:]
+    if between is not None:
+        observed[~np.isnan(between[:, gap:])] = np.nan  # lines between sparse reports flatter a forecast
     reviewed = [range(-((window - issue) // step) * step, issue, step) for issue in batch.issue.tolist()]
     past = _past_forecasts(spread, batch, sorted(set().union(*reviewed)))
     total, count = np.zeros((2, len(batch), *observed.shape[2:]))

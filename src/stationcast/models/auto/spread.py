@@ -9,8 +9,10 @@ import numpy as np
 from stationcast._util import masked
 from stationcast.features import predictors
 from stationcast.features.anchor import Anchored
+from stationcast.features.neighbours import is_large_scale
 from stationcast.models.linear.ridge import Ridge
 from stationcast.models.trees import gbm
+from stationcast.replay.nwp import Runs
 from stationcast.replay.replay import Batch
 from stationcast.replay.training import Training
 
@@ -21,6 +23,11 @@ TYPICAL_SIZE = 0.8  # the mean absolute value of a scaled departure; it stands i
 # Trees see too few outages to learn their cost, so a silent day and an empty memory each add a fixed share.
 SILENCE_COST, FORGETTING_COST = 0.1, 0.15
 AMPLE_EVIDENCE = 100  # decayed hours: about five days
+GUIDED_SILENCE = 6  # hours
+MISSING_FIELDS_COST = 0.15  # if every other field of the NWP were missing
+# A late run adds its usual error again in this many hours, for a large-scale variable and for any other.
+LARGE_SCALE_AGEING, LOCAL_AGEING = 40, 70
+GRACE_HOURS, LONGEST_OVERDUE = 6, 96
 SETTINGS = {
     "objective": "gamma",
     "learning_rate": 0.15,
@@ -55,22 +62,51 @@ class Spread:
         anchored = self.ridge.anchor.at(batch)
         scaled = gbm.predict_all(self.boosters, _table(self.ridge, anchored), anchored.value.shape[:3])
         forgotten = np.maximum(1 - anchored.evidence / AMPLE_EVIDENCE, 0)
-        ignorance = 1 + SILENCE_COST * predictors.at_issue(anchored)["silence"] + FORGETTING_COST * forgotten
-        return scaled * ignorance * self.ridge.anchor.scale
+        ignorance = 1 + SILENCE_COST * anchored.silence / 24 + FORGETTING_COST * forgotten
+        if batch.task.has_nwp:
+            ageing = np.where(is_large_scale(batch.task.variables), LARGE_SCALE_AGEING, LOCAL_AGEING)
+            late = _overdue(batch)[:, None, None, None] / ageing * self.ridge.anchor.guided
+            ignorance = ignorance * (1 + late + MISSING_FIELDS_COST * _missing_fields(batch))
+        return (scaled * ignorance * self.ridge.anchor.scale).astype(np.float32)
+
+
+def _overdue(batch: Batch) -> np.ndarray:
+    """`[B]`: the hours for which the next run has been overdue, going by the rhythm of the last ones."""
+    runs, overdue = batch.replay.guidance, np.zeros(len(batch))
+    if isinstance(runs, Runs):
+        for row, count in enumerate(np.searchsorted(runs.available, batch.issue, side="right")):
+            if count:
+                cycle = np.median(np.diff(runs.reference[:count][-9:])) if count > 1 else 24
+                overdue[row] = batch.issue[row] - runs.available[count - 1] - cycle - GRACE_HOURS
+    return overdue.clip(0, LONGEST_OVERDUE)
+
+
+def _missing_fields(batch: Batch) -> np.ndarray:
+    """`[B, H, N, 1]`: the share of the model's NWP fields that is missing."""
+    task = batch.task
+    expected = np.array([*task.guided, *[True] * (len(task.fields) - len(task.guided))])
+    return np.isnan(batch.nearest(batch.valid)[..., expected]).mean(axis=-1, keepdims=True)
 
 
 def _table(ridge: Ridge, anchored: Anchored) -> gbm.Table:
     batch, past = anchored.batch, anchored.departures
-    at_issue, by_lead, linear = (
-        predictors.at_issue(anchored),
-        predictors.by_lead(anchored),
-        ridge.departure(anchored),
+    by_lead, linear = predictors.by_lead(anchored), ridge.departure(anchored)
+    # Departures fade as a silence grows. Their size is known for longer, and then gives way to the typical.
+    stale = 1 - anchored.freshness
+    past = past * (1 + stale)
+    size = masked.mean(np.abs(past), axis=1, keepdims=True) + stale**2 * TYPICAL_SIZE
+    roughness = (
+        masked.mean(np.abs(np.diff(past[:, -24:], axis=1)), axis=1, keepdims=True) + stale**2 * TYPICAL_SIZE
     )
-    size = masked.mean(np.abs(past), axis=1, keepdims=True)
-    roughness = masked.mean(np.abs(np.diff(past[:, -24:], axis=1)), axis=1, keepdims=True)
     sizes = (size, masked.mean(size, axis=2, keepdims=True), roughness, np.abs(past[:, -1:]))
+    # A silence counts as extra lead, but does not make the NWP any older.
+    silence = np.where(
+        anchored.anchor.guided & anchored.has_record,
+        np.minimum(anchored.silence, GUIDED_SILENCE),
+        anchored.silence,
+    )
     own = [
-        np.arange(batch.task.horizon)[:, None, None] + 24 * at_issue["silence"],
+        np.arange(batch.task.horizon)[:, None, None] + silence,
         *(masked.fill(each, TYPICAL_SIZE) for each in sizes),
         linear,
         by_lead["daily cycle"],
