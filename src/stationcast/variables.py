@@ -21,6 +21,8 @@ class Jumps:
     far: float  # from normal, for a value that has no adjacent hour
     can_part: bool = False  # from the neighbours for days, as when dry air sinks onto a summit
     smooth: bool = False  # so two opposite jumps belong together, however the weather moved between them
+    rises_only: bool = False  # since it may drop as fast as it likes
+    in_gale: float = 0.0  # smaller jumps are not judged in a gale
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,10 @@ class Variable:
     # Quality control.
     agreement: float = 1.0  # by which two reports of one moment may differ, as a METAR does from a SYNOP
     stuck_hours: int = 18  # without change, that condemn a sensor which seldom repeats itself
+    resting: tuple[float, float] | None = None  # the values at which a sound sensor may stay for days
+    steady_in_fog: bool = False
+    overshoot: float = 0.0  # by which a sound sensor may read above the upper limit; such values are clipped
+    inputs: tuple[str, ...] = ()  # the variables that its tests or its derivation need, in the order to clean
     jumps: Jumps | None = None
     smallest_fault: float = inf  # a lasting departure from the witnesses, after `transform`, worth an alarm
     transform: Literal["identity", "log"] = "identity"  # under which its errors and faults are additive
@@ -56,6 +62,10 @@ class Variable:
         """A difference of two percentages is in points."""
         return self.unit.replace("%", "points")
 
+    def within_limits(self, values: np.ndarray) -> np.ndarray:
+        """`values`, with NaN for those that are physically impossible."""
+        return np.where((values >= self.limits[0]) & (values <= self.limits[1]), values, np.float32("nan"))
+
     def to_json(self) -> dict[str, Any]:
         """The record as plain values. JSON has no infinity, so that is written as text."""
         return _replace_values(asdict(self), {inf: "Infinity", -inf: "-Infinity"})
@@ -67,10 +77,10 @@ class Variable:
         Unknown fields are ignored. A missing one comes from today's record of that name, if there is one.
         """
         current = VARIABLES.get(stored["name"])
-        values = (asdict(current) if current else {}) | _replace_values(
-            stored, {"Infinity": inf, "-Infinity": -inf}
-        )
-        return _build(Variable, values | {"jumps": values.get("jumps") and _build(Jumps, values["jumps"])})
+        defaults = asdict(current) if current else {}
+        values = defaults | _replace_values(stored, {"Infinity": inf, "-Infinity": -inf})
+        jumps = values.get("jumps") and _build(Jumps, (defaults.get("jumps") or {}) | values["jumps"])
+        return _build(Variable, values | {"jumps": jumps})
 
 
 def _replace_values(value: Any, replacements: Mapping[Any, Any]) -> Any:
@@ -106,6 +116,7 @@ VARIABLES = {
             grib_code=(0, 0, 0),
             level=2,
             stuck_hours=12,
+            steady_in_fog=True,
             jumps=Jumps(step=6, spike=8, impossible=18, far=18),
             smallest_fault=3.0,
             follows_height=True,
@@ -124,7 +135,7 @@ VARIABLES = {
             "pressure_surface pres_surface",
             grib_code=(0, 3, 0),
             stuck_hours=12,
-            jumps=Jumps(step=4, spike=5, impossible=10, far=20, smooth=True),
+            jumps=Jumps(step=4, spike=5, impossible=10, far=20, smooth=True, in_gale=50),
             smallest_fault=2.5,
             follows_height=True,
         ),
@@ -143,6 +154,10 @@ VARIABLES = {
             grib_code=(0, 1, 1),
             level=2,
             agreement=8.0,
+            resting=(95.0, 100.0),
+            steady_in_fog=True,
+            overshoot=3.0,
+            inputs=("air_temperature", "dew_point"),
             jumps=Jumps(step=35, spike=50, impossible=inf, far=inf, can_part=True),
             smallest_fault=15.0,
             comparable=True,
@@ -161,7 +176,8 @@ VARIABLES = {
             grib_code=(0, 2, 1),
             level=10,
             agreement=1.1,
-            jumps=Jumps(step=20, spike=20, impossible=35, far=35),
+            resting=(0.0, 0.5),
+            jumps=Jumps(step=20, spike=20, impossible=35, far=35, rises_only=True),
             smallest_fault=0.4,
             transform="log",
             comparable=True,
@@ -180,6 +196,8 @@ VARIABLES = {
             "2m_dewpoint_temperature dpt_2maboveground",
             grib_code=(0, 0, 6),
             level=2,
+            steady_in_fog=True,
+            inputs=("air_temperature",),
             jumps=Jumps(step=8, spike=11, impossible=25, far=25, can_part=True),
             smallest_fault=4.0,
         ),
@@ -199,7 +217,7 @@ VARIABLES = {
             grib_code=(0, 3, 1),
             level="sea",
             stuck_hours=12,
-            jumps=Jumps(step=4, spike=5, impossible=10, far=20, smooth=True),
+            jumps=Jumps(step=4, spike=5, impossible=10, far=20, smooth=True, in_gale=50),
             smallest_fault=2.5,
         ),
         Variable(
@@ -218,6 +236,7 @@ VARIABLES = {
             grib_code=(0, 2, 0),
             level=10,
             agreement=10.0,
+            inputs=("wind_speed",),
         ),
     )
 }

@@ -9,6 +9,7 @@ from stationcast.quality.flags import Flag
 from tests.quality.weather import at, cleaned, sites, table, weather
 
 HOURS, STATIONS = 200, 5
+SITES = sites().assign(elevation=[100, 100, 100, 112, 112])
 SIZES = {
     "air_temperature": 10,
     "dew_point": 12,
@@ -33,6 +34,10 @@ def messy_reports(seed):
             kind = random.choice(["shift", "shift", "shift", "stuck", "gap"])
             shift = size * random.uniform(0.6, 3) * random.choice([-1, 1])
             spell[:] = {"shift": spell + shift, "stuck": spell[0], "gap": np.nan}[kind]
+    far = slice(random.choice([0, 70]), random.integers(90, 130))
+    fields["station_pressure"][4, far.start // 7 : far.start] = np.nan
+    fields["station_pressure"][4, far] -= 120
+    fields["station_pressure"][2, : random.integers(30)] -= 120
     fields["relative_humidity"][2] = np.nan
     fields["altimeter_setting"] = fields["station_pressure"] + 12
     fields["station_pressure"][3, ::2] = np.nan
@@ -54,9 +59,9 @@ def known(series, now):
 
 
 def critical_hours(result):
-    """The hours around which some verdict arrives, where a leak would show."""
+    """The hours around which some rejection arrives, where a leak would show."""
     arrivals = [
-        (np.arange(HOURS) + each.series.rejected_after)[each.series.verdict > Flag.CONFLICT]
+        (np.arange(HOURS) + each.series.rejected_after)[each.series.flag > Flag.CONFLICT]
         for each in result.values()
     ]
     hours = np.unique(np.concatenate(arrivals))
@@ -67,19 +72,19 @@ def critical_hours(result):
 @given(st.integers(0, 10**6))
 def test_later_reports_change_nothing_that_was_known(seed):
     reports = messy_reports(seed)
-    whole = cleaned(reports, sites(), HOURS)
+    whole = cleaned(reports, SITES, HOURS)
     for now in np.random.default_rng(seed).choice(critical_hours(whole), 5).tolist():
         so_far = reports[reports["time"] <= at(now)]
         present = sites()["station"].isin(so_far["station"]).to_numpy()
-        for name, each in cleaned(so_far, sites()[present], now + 1).items():
+        for name, each in cleaned(so_far, SITES[present], now + 1).items():
             np.testing.assert_array_equal(
                 known(each.series, now), known(whole[name].series, now)[present], err_msg=f"{name} at {now}"
             )
 
 
-def test_the_messy_reports_reach_every_verdict():
+def test_the_messy_reports_reach_every_flag():
     found = set()
     for seed in range(3):
-        for each in cleaned(messy_reports(seed), sites(), HOURS).values():
-            found |= set(np.unique(each.series.verdict))
+        for each in cleaned(messy_reports(seed), SITES, HOURS).values():
+            found |= set(np.unique(each.series.flag))
     assert found == set(Flag)

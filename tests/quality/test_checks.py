@@ -200,6 +200,6 @@ def test_a_station_that_is_odd_but_consistent_is_kept():
 def test_stations_without_neighbours_are_not_tested_against_them():
     stations = sites()
     stations.loc[0, "latitude"], stations.loc[1, "latitude"] = -62, np.nan
-    verdict = cleaned(table(weather()), stations)["air_temperature"].series.verdict
-    assert (verdict[:2] == Flag.NOT_TESTED).all()
-    assert (verdict[2:] == Flag.PASSED).all()
+    flags = cleaned(table(weather()), stations)["air_temperature"].series.flag
+    assert (flags[:2] == Flag.NOT_TESTED).all()
+    assert (flags[2:] == Flag.PASSED).all()

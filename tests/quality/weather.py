@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from stationcast.quality.alignment import Reports
-from stationcast.quality.cleaning import clean, variables_in
+from stationcast.dataset.cleaning import clean, variables_in
+from stationcast.dataset.station_reports import Reports
 from stationcast.quality.flags import Flag
 
 START = pd.Timestamp("2024-03-01")
@@ -67,7 +67,7 @@ def cleaned(reports, stations=None, hours=None):
 def rejections(result):
     """`{(variable, station, hour): test}`"""
     return {
-        (name, int(station), int(hour)): Flag(each.series.verdict[station, hour]).name.lower()
+        (name, int(station), int(hour)): Flag(each.series.flag[station, hour]).name.lower()
         for name, each in result.items()
         for station, hour in np.argwhere(each.series.rejected_after >= 0)
     }

@@ -12,18 +12,18 @@ import xarray as xr
 from stationcast._util.wording import count, some
 from stationcast.dataset.build import StationData, clean_reports, match_stations
 from stationcast.dataset.checks import find_mistakes
+from stationcast.dataset.cleaning import variables_in
 from stationcast.dataset.ingest import Ingestion
 from stationcast.dataset.misdated import find_misdated, reports_until
 from stationcast.dataset.nwp import check_overlap, covered, for_stations, near_period
+from stationcast.dataset.period import check_for_strays, first_hour, hourly, last_hour
 from stationcast.dataset.preparation import NWP_DELAY_HOURS, Preparation
 from stationcast.dataset.selection import Box, identifiers, is_catalogue
 from stationcast.dataset.settings import known_ahead_of
 from stationcast.dataset.summary import Summary
 from stationcast.errors import StationcastError
 from stationcast.quality.assessment import TIERS
-from stationcast.quality.cleaning import variables_in
 from stationcast.quality.gaps import MAX_GAP_HOURS
-from stationcast.quality.period import check_for_strays, first_hour, hourly, last_hour
 from stationcast.readers.dispatch import Inputs
 from stationcast.readers.long_tables import ids_in, rename_stations, select_reports
 from stationcast.readers.traversal import name_of

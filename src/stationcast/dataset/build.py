@@ -14,13 +14,13 @@ import xarray as xr
 
 from stationcast._util.progress import track
 from stationcast.dataset import schema
+from stationcast.dataset.cleaning import Cleaned, clean, variables_in
 from stationcast.dataset.nwp import for_stations, remove_impossible, series_of
 from stationcast.dataset.preparation import Preparation
 from stationcast.dataset.selection import identify, station_ids
+from stationcast.dataset.station_reports import Reports
 from stationcast.dataset.store import write_part
 from stationcast.dataset.summary import Summary
-from stationcast.quality.alignment import Reports
-from stationcast.quality.cleaning import Cleaned, clean, variables_in
 from stationcast.quality.gaps import MAX_GAP_HOURS
 from stationcast.readers.dispatch import Inputs, read_guidance, read_observations
 from stationcast.readers.long_tables import select_reports

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from stationcast._util import clock
+from stationcast.dataset.period import describe_after, last_credible_time
 from stationcast.dataset.schema import is_simulated
-from stationcast.quality.period import describe_after, last_credible_time
 from stationcast.readers.long_tables import ids_in, select_reports
 
 CLOCK_SKEW = pd.Timedelta(minutes=15)

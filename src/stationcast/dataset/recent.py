@@ -13,10 +13,10 @@ from stationcast._util.wording import count, some
 from stationcast.dataset.build import StationData, build, match_stations, read_nwp, read_reports
 from stationcast.dataset.misdated import find_misdated, reports_until
 from stationcast.dataset.nwp import check_overlap, covered, near_period, time_axis, times_with_values
+from stationcast.dataset.period import hourly, last_hour
 from stationcast.dataset.preparation import Preparation
 from stationcast.dataset.selection import identifiers
 from stationcast.errors import StationcastError
-from stationcast.quality.period import hourly, last_hour
 from stationcast.readers.dispatch import Inputs, read_guidance
 from stationcast.readers.long_tables import rename_stations, select_reports
 from stationcast.readers.source import ReadOptions

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from stationcast.dataset.cleaning import Cleaned
 from stationcast.dataset.preparation import Preparation
-from stationcast.quality.cleaning import Cleaned
 from stationcast.quality.flags import Flag
 from stationcast.quality.gaps import Origin
 from stationcast.variables import VARIABLES, Variable
@@ -40,7 +40,7 @@ def observed_part(cleaned: Cleaned) -> xr.Dataset:
             units | {"long_name": "what was known and trusted at the top of the hour"},
         ),
         "_rejected_after": (series.rejected_after, {"long_name": "hours until rejected; -1 if never"}),
-        "_test": (series.verdict, _flags(Flag)),
+        "_test": (series.flag, _flags(Flag)),
     }
     return xr.Dataset(
         {

@@ -8,9 +8,9 @@ import pandas as pd
 import xarray as xr
 
 from stationcast._util.wording import count
+from stationcast.dataset.cleaning import Cleaned
 from stationcast.dataset.nwp import time_axis
 from stationcast.quality.assessment import TIERS, Assessment
-from stationcast.quality.cleaning import Cleaned
 from stationcast.quality.flags import Flag
 from stationcast.quality.gaps import Origin
 from stationcast.quality.oscar import match_oscar
@@ -38,15 +38,14 @@ class Summary:
         self._counts: Counter[str] = Counter()
 
     def add(self, cleaned: Cleaned) -> None:
-        self.assessment.add(cleaned)
+        self.assessment.add(cleaned.name, cleaned.stations(), cleaned.hours_unused)
         if self._flags is not None:
             self._flags.append(cleaned.flags(self._ids, self._hours))
-        counts = cleaned.aligned.counts
+        counts = cleaned.counts
         self._counts.update(counts)
-        self._counts["unused"] += sum(cleaned.aligned.hours_unused.values())
-        verdicts = {verdict: np.count_nonzero(cleaned.series.verdict == verdict) for verdict in Flag}
-        measured = cleaned.series.verdict.size - verdicts[Flag.NO_REPORT]
-        reasons = {verdict.name.lower(): n for verdict, n in verdicts.items() if verdict >= Flag.RANGE and n}
+        flags = {flag: np.count_nonzero(cleaned.series.flag == flag) for flag in Flag}
+        measured = cleaned.series.flag.size - flags[Flag.NO_REPORT]
+        reasons = {flag.name.lower(): n for flag, n in flags.items() if flag >= Flag.RANGE and n}
         parts = [count(int(measured), "value")]
         if counts["derived"]:
             parts[0] += f" ({counts['derived']:,} from {DERIVED_FROM[cleaned.name]})"

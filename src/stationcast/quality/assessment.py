@@ -1,12 +1,12 @@
 """How complete and trustworthy each station is, before any filling, and the tier that this earns it."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
-from stationcast._util import memmap
-from stationcast.quality.cleaning import Cleaned
-from stationcast.quality.flags import NEVER
-from stationcast.variables import TARGETS
+from stationcast.quality.flags import NEVER, Series
+from stationcast.variables import VARIABLES
 
 TIERS = ("core", "regional", "extension")
 MONTHLY_QUANTILES = (10, 50, 90)
@@ -23,18 +23,18 @@ class Assessment:
         self._gaps: list[list[np.ndarray]] = [[] for _ in stations]
         self._accepted, self._measured, self._unused = np.zeros((3, len(stations)))
 
-    def add(self, cleaned: Cleaned) -> None:
-        if cleaned.name not in TARGETS:
+    def add(self, name: str, stations: Iterable[Series], hours_unused: np.ndarray) -> None:
+        if not VARIABLES[name].target:
             return
-        coverage = self._coverage[f"coverage_{cleaned.name}"] = np.zeros(len(self._stations))
-        for station in memmap.each(range(len(coverage))):
-            measured = ~np.isnan(cleaned.series.measured[station])
-            accepted = measured & (cleaned.series.rejected_after[station] == NEVER)
+        coverage = self._coverage[f"coverage_{name}"] = np.zeros(len(self._stations))
+        self._unused += hours_unused
+        for station, series in enumerate(stations):
+            measured = ~np.isnan(series.measured)
+            accepted = measured & (series.rejected_after == NEVER)
             self._targets_present[station] += accepted
             coverage[station] = np.count_nonzero(accepted) / len(accepted)
             self._accepted[station] += np.count_nonzero(accepted)
             self._measured[station] += np.count_nonzero(measured)
-            self._unused[station] += cleaned.aligned.hours_unused.get(station, 0)
             between = _absences(accepted)[1:-1]
             self._gaps[station].append(between[between > 0])
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from stationcast._util import memmap
-from stationcast.physics import humidity_from_dew_point
+from stationcast.physics import LAPSE_RATE, humidity_from_dew_point
 from stationcast.quality.alignment import Aligned
 from stationcast.quality.flags import NEVER, Flag, Series
 from stationcast.quality.gaps import Filled, Origin
@@ -11,7 +10,6 @@ from stationcast.quality.gaps import Filled, Origin
 # The ICAO standard atmosphere, which defines an altimeter setting.
 SEA_LEVEL_HPA = 1013.25
 SEA_LEVEL_KELVIN = 288.15
-LAPSE_RATE = 0.0065
 EXPONENT = 0.190263
 
 
@@ -22,55 +20,45 @@ def pressure_from_altimeter(setting: np.ndarray, elevation: np.ndarray | float) 
     return level ** (1 / EXPONENT)
 
 
-def add_altimeter(pressure: Aligned, altimeter: Aligned, elevation: np.ndarray) -> int:
-    """Give `pressure` the hours that only `altimeter` has. Returns how many."""
-    for station, hour, *values in altimeter.conflicts:
-        if np.isnan(pressure.measured[station, hour]) and np.isfinite(elevation[station]):
-            low, high = pressure_from_altimeter(np.array(values), elevation[station])
-            pressure.conflicts.append((station, hour, low, high))
-    added = 0
-    for station in memmap.each(np.flatnonzero(np.isfinite(elevation)).tolist()):
-        before = np.isnan(pressure.measured[station]).sum()
-        for own, setting in ((pressure.measured, altimeter.measured), (pressure.early, altimeter.early)):
-            absent = np.isnan(own[station])
-            own[station, absent] = pressure_from_altimeter(setting[station, absent], elevation[station])
-        added += int(before - np.isnan(pressure.measured[station]).sum())
-    return added
+def add_altimeter(pressure: Aligned, altimeter: Aligned, elevation: float) -> None:
+    """Give one station's `pressure` the hours that only `altimeter` has."""
+    for hour, *values in altimeter.conflicts:
+        if np.isnan(pressure.measured[hour]):
+            low, high = pressure_from_altimeter(np.array(values), elevation)
+            pressure.conflicts.append((hour, low, high))
+    pressure.counts["derived"] += int((np.isnan(pressure.measured) & ~np.isnan(altimeter.measured)).sum())
+    for own, setting in ((pressure.measured, altimeter.measured), (pressure.early, altimeter.early)):
+        absent = np.isnan(own)
+        own[absent] = pressure_from_altimeter(setting[absent], elevation)
 
 
-def add_humidity(humidity: Series, temperature: Series, dew_point: Series) -> int:
-    """Give `humidity` the hours that only the other two have, with their verdicts. Returns how many."""
-    added = 0
-    for index in memmap.each(range(len(humidity.measured))):
-        own, air, dew = humidity.station(index), temperature.station(index), dew_point.station(index)
-        late = np.isnan(own.on_time)
-        own.on_time[late] = _humidity(air.on_time[late], dew.on_time[late])
+def add_humidity(humidity: Series, air: Series, dew: Series) -> int:
+    """Give one station's `humidity` the hours that only the other two have, with their flags.
 
-        derived = _humidity(air.measured, dew.measured)
-        taken = np.isnan(own.measured) & ~np.isnan(derived)
-        own.measured[taken] = derived[taken]
-        untested = (air.verdict == Flag.NOT_TESTED) | (dew.verdict == Flag.NOT_TESTED)
-        own.verdict[taken] = np.where(untested[taken], Flag.NOT_TESTED, Flag.PASSED)
-        for parent in (air, dew):
-            rejected = taken & (parent.rejected_after != NEVER)
-            for verdict in np.unique(parent.verdict[rejected]):
-                hours = np.flatnonzero(rejected & (parent.verdict == verdict))
-                own.reject(hours, Flag(verdict), hours + parent.rejected_after[hours])
-        added += int(taken.sum())
-    return added
+    Returns how many.
+    """
+    late = np.isnan(humidity.on_time)
+    humidity.on_time[late] = _humidity(air.on_time[late], dew.on_time[late])
+
+    derived = _humidity(air.measured, dew.measured)
+    taken = np.isnan(humidity.measured) & ~np.isnan(derived)
+    humidity.measured[taken] = derived[taken]
+    untested = (air.flag == Flag.NOT_TESTED) | (dew.flag == Flag.NOT_TESTED)
+    humidity.flag[taken] = np.where(untested[taken], Flag.NOT_TESTED, Flag.PASSED)
+    for source in (air, dew):
+        rejected = taken & (source.rejected_after != NEVER)
+        for flag in np.unique(source.flag[rejected]):
+            hours = np.flatnonzero(rejected & (source.flag == flag))
+            humidity.reject(hours, Flag(flag), hours + source.rejected_after[hours])
+    return int(taken.sum())
 
 
-def refill_humidity(humidity: Filled, temperature: Filled, dew_point: Filled) -> None:
+def refill_humidity(humidity: Filled, air: Filled, dew: Filled) -> None:
     """Make filled humidity follow from the filled temperature and dew point, where they are as good."""
-    for rows in memmap.blocks(humidity.values.shape):
-        parents = np.maximum(temperature.origin[rows], dew_point.origin[rows]).clip(
-            min=Origin.INTERPOLATED.value
-        )
-        taken = (parents <= humidity.origin[rows]) & (parents <= Origin.REANALYSIS)
-        humidity.values[rows][taken] = _humidity(
-            temperature.values[rows][taken], dew_point.values[rows][taken]
-        )
-        humidity.origin[rows][taken] = parents[taken]
+    origin = np.maximum(air.origin, dew.origin).clip(min=Origin.INTERPOLATED.value)
+    taken = (origin <= humidity.origin) & (origin <= Origin.REANALYSIS)
+    humidity.values[taken] = _humidity(air.values[taken], dew.values[taken])
+    humidity.origin[taken] = origin[taken]
 
 
 def _humidity(temperature: np.ndarray, dew_point: np.ndarray) -> np.ndarray:

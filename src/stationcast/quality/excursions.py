@@ -4,38 +4,17 @@ Weather also jumps, so a jump alone condemns nothing. It opens an excursion, whi
 hour until it jumps back (a spike or an offset), stays apart from the neighbours for too long (an offset),
 or fades (weather). Only a jump beyond anything that weather does is rejected at once.
 
-A report may come after its hour, so a verdict that rests on the value of hour u dates from u + 1.
+A report may come after its hour, so a rejection that rests on the value of hour u dates from u + 1.
 """
 
 from dataclasses import dataclass
-from math import inf
 
 import numpy as np
 
 from stationcast.quality.flags import MEMORY_HOURS, Flag, Series, trailing_sum
 from stationcast.quality.neighbours import FEWEST_NEIGHBOURS, NORMAL_DAYS, Comparison, compare, median
+from stationcast.variables import Jumps
 
-
-@dataclass(frozen=True)
-class Jumps:
-    """Sizes of an hour's change, in the variable's unit. They grow with the root of a longer wait."""
-
-    step: float  # worth following
-    spike: float  # not weather, if undone as abruptly
-    impossible: float  # not weather, unless the neighbours have it too
-    far: float  # from normal, for a value that has no adjacent hour
-    can_part: bool = False  # from the neighbours for days, as when dry air sinks onto a summit
-    smooth: bool = False  # so two opposite jumps belong together, however the weather moved between them
-
-
-JUMPS = {
-    "air_temperature": Jumps(step=6, spike=8, impossible=18, far=18),
-    "dew_point": Jumps(step=8, spike=11, impossible=25, far=25, can_part=True),
-    "station_pressure": Jumps(step=4, spike=5, impossible=10, far=20, smooth=True),
-    "sea_level_pressure": Jumps(step=4, spike=5, impossible=10, far=20, smooth=True),
-    "relative_humidity": Jumps(step=35, spike=50, impossible=inf, far=inf, can_part=True),
-    "wind_speed": Jumps(step=20, spike=20, impossible=35, far=35),
-}
 ADJACENT_HOURS = 6
 USUAL_CHANGES = 3  # a jump is also at least this many times the station's mean change
 ALLOWANCE = 0.8  # of a size must be left once the daily cycle and the neighbours are taken off
@@ -47,7 +26,6 @@ BRIEF_HOURS = 5  # as long as a shower's cool air stays
 RETURN_HOURS = 72
 LONGEST_SILENCE_HOURS = 24
 FOLLOW_HOURS = 7 * 24  # after which a new level is the station's own
-STORM_FALL = 50.0  # hPa in an hour, in the wall of a cyclone's eye
 
 
 @dataclass(frozen=True)
@@ -66,10 +44,10 @@ class Excursion:
 
 
 def reject_excursions(
-    series: Series, values: np.ndarray, station: int, around: np.ndarray, variable: str, stormy: np.ndarray
+    series: Series, values: np.ndarray, station: int, around: np.ndarray, limits: Jumps, stormy: np.ndarray
 ) -> None:
     """Test one station of `values[station, hour]`. `stormy` marks its hours in and just after a gale."""
-    own, limits = values[station], JUMPS[variable]
+    own = values[station]
     hours = np.flatnonzero(~np.isnan(own))
     if len(hours) < 3:
         return
@@ -77,10 +55,8 @@ def reject_excursions(
     returns: set[int | None] = set()
     for before, hour in _jumps(own, hours, limits):
         change = own[hour] - own[before]
-        recovers = hour in returns or series.verdict[before] == Flag.STUCK
-        if recovers or (variable == "wind_speed" and change < 0):
-            continue
-        if variable.endswith("pressure") and stormy[hour] and abs(change) < STORM_FALL:
+        recovers = hour in returns or _ends_fault(series, before, hour)
+        if recovers or (limits.rises_only and change < 0) or (stormy[hour] and abs(change) < limits.in_gale):
             continue
         view = compare(values, station, around, hour, FOLLOW_HOURS)
         excursion = _follow(view, before, hour, float(np.sign(change)), limits)
@@ -90,18 +66,23 @@ def reject_excursions(
         if undone and excursion.size >= limits.spike:
             returns.add(excursion.end)
         if hour - before > ADJACENT_HOURS:
-            _judge_alone(series, excursion, view, limits)
+            _check_after_gap(series, excursion, view, limits)
         else:
-            _judge_at_once(series, excursion, view, limits, hour - before)
-            _judge_spike(series, excursion, own, limits, before)
-            _judge_returned(series, excursion, view, limits, hour - before)
-            _judge_lasting(series, excursion, view, limits)
+            _check_at_once(series, excursion, view, limits, hour - before)
+            _check_spike(series, excursion, own, limits, before)
+            _check_returned(series, excursion, view, limits, hour - before)
+            _check_lasting(series, excursion, view, limits)
 
 
-def allowed_change(variable: str, wait: np.ndarray) -> np.ndarray:
+def allowed_change(limits: Jumps, wait: np.ndarray) -> np.ndarray:
     """The change after `wait` hours beyond which the newest value waits for the next one to confirm it."""
-    limits = JUMPS[variable]
     return np.minimum(limits.spike * np.sqrt(wait), ISOLATED_CAUTION * limits.far)
+
+
+def _ends_fault(series: Series, before: int, hour: int) -> bool:
+    """Whether the jump is from a sensor known by then to have been stuck, or far from its elevation."""
+    far = before + np.flatnonzero(series.flag[before:hour] == Flag.ELEVATION)
+    return series.flag[before] == Flag.STUCK or (far + series.rejected_after[far] <= hour + 1).any()
 
 
 def _jumps(own: np.ndarray, hours: np.ndarray, limits: Jumps) -> list[tuple[int, int]]:
@@ -155,22 +136,22 @@ def _first(mask: np.ndarray) -> int:
     return int(mask.argmax()) if mask.any() else len(mask)
 
 
-def _judge_alone(series: Series, excursion: Excursion, view: Comparison, limits: Jumps) -> None:
+def _check_after_gap(series: Series, excursion: Excursion, view: Comparison, limits: Jumps) -> None:
     """After a gap there is no adjacent hour, only the normals and the neighbours."""
     far = limits.far * (1 if excursion.witnessed[0] else ISOLATED_CAUTION)
     if view.history >= 24 and excursion.size >= max(far, Z_SCORE * view.sigma):
         series.reject(excursion.unfaded, Flag.Z_SCORE, excursion.unfaded + 1)
 
 
-def _judge_at_once(series: Series, excursion: Excursion, view: Comparison, limits: Jumps, wait: int) -> None:
+def _check_at_once(series: Series, excursion: Excursion, view: Comparison, limits: Jumps, wait: int) -> None:
     outlier = excursion.distance[0] >= Z_SCORE * view.sigma
     caution = 1 if outlier else ISOLATED_CAUTION
     if excursion.size >= caution * limits.impossible * np.sqrt(wait):
-        verdict = Flag.Z_SCORE if outlier else Flag.OFFSET
-        series.reject(excursion.unfaded, verdict, excursion.unfaded + 1)
+        flag = Flag.Z_SCORE if outlier else Flag.OFFSET
+        series.reject(excursion.unfaded, flag, excursion.unfaded + 1)
 
 
-def _judge_spike(series: Series, excursion: Excursion, own: np.ndarray, limits: Jumps, before: int) -> None:
+def _check_spike(series: Series, excursion: Excursion, own: np.ndarray, limits: Jumps, before: int) -> None:
     """One value far beyond both adjacent ones. A punctual next report settles it an hour sooner."""
     hour = int(excursion.hours[0])
     rise = min(excursion.sign * (own[hour] - own[before]), excursion.size / ALLOWANCE)
@@ -184,7 +165,7 @@ def _judge_spike(series: Series, excursion: Excursion, own: np.ndarray, limits: 
             return
 
 
-def _judge_returned(series: Series, excursion: Excursion, view: Comparison, limits: Jumps, wait: int) -> None:
+def _check_returned(series: Series, excursion: Excursion, view: Comparison, limits: Jumps, wait: int) -> None:
     """A block of hours between a jump and its opposite."""
     hours, end = excursion.hours, excursion.end
     if end is None or len(hours) < 2 or end - hours[0] > RETURN_HOURS or excursion.displaced.mean() < 0.9:
@@ -200,7 +181,7 @@ def _judge_returned(series: Series, excursion: Excursion, view: Comparison, limi
         series.reject(hours, Flag.OFFSET, end + 1)
 
 
-def _judge_lasting(series: Series, excursion: Excursion, view: Comparison, limits: Jumps) -> None:
+def _check_lasting(series: Series, excursion: Excursion, view: Comparison, limits: Jumps) -> None:
     """A new level at which the station stays alone. A front would reach some of the neighbours."""
     hours, apart = excursion.unfaded, _apart(view, limits)
     count = int(np.searchsorted(hours, hours[0] + LASTING_HOURS)) + 1

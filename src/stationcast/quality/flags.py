@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 NEVER = -1
-MEMORY_HOURS = 30 * 24  # no test looks further back
+MEMORY_HOURS = 30 * 24  # how far back the tests look
 
 
 class Flag(IntEnum):
@@ -24,45 +24,32 @@ class Flag(IntEnum):
     STUCK = 8
     ERRATIC = 9
     DEW_POINT = 10
+    ELEVATION = 11
 
 
 @dataclass
 class Series:
-    """One variable after the tests. Arrays are `[station, hour]`, or `[hour]` for one station."""
+    """One variable after the tests. Arrays are `[hour]` for one station, or `[station, hour]`."""
 
-    measured: np.ndarray  # the report kept for the hour, whatever the verdict
+    measured: np.ndarray  # the report kept for the hour, whatever its flag
     on_time: np.ndarray  # what was known and trusted at the top of the hour
-    verdict: np.ndarray
+    flag: np.ndarray
     rejected_after: np.ndarray  # hours until the evidence against the value had arrived, or NEVER
 
-    def station(self, index: int | slice) -> "Series":
-        """A view of one station, or of a block of them."""
-        return Series(
-            self.measured[index], self.on_time[index], self.verdict[index], self.rejected_after[index]
-        )
+    def station(self, index: int) -> "Series":
+        """A view of one station."""
+        return Series(self.measured[index], self.on_time[index], self.flag[index], self.rejected_after[index])
 
     def accepted(self) -> np.ndarray:
         return np.where(self.rejected_after == NEVER, self.measured, np.float32("nan"))
 
-    def reject(self, hours: np.ndarray, verdict: Flag, known_at: ArrayLike) -> None:
+    def reject(self, hours: np.ndarray, flag: Flag, known_at: ArrayLike) -> None:
         """Reject some hours of one station as of the hours `known_at`. The earliest rejection stands."""
         delay = np.asarray(known_at) - hours
         earlier = self.rejected_after[hours]
         first = (earlier == NEVER) | (delay < earlier)
         self.rejected_after[hours[first]] = delay[first]
-        self.verdict[hours[first]] = verdict
-
-
-@dataclass(frozen=True)
-class Conditions:
-    """The weather that explains odd readings, as `[station, hour]` masks, or `[hour]` for one station."""
-
-    foggy: np.ndarray
-    calm: np.ndarray
-    stormy: np.ndarray  # in a gale, or just after one
-
-    def station(self, index: int) -> "Conditions":
-        return Conditions(self.foggy[index], self.calm[index], self.stormy[index])
+        self.flag[hours[first]] = flag
 
 
 def trailing_sum(hours: np.ndarray, amounts: np.ndarray, span: int) -> np.ndarray:

@@ -5,7 +5,6 @@ from enum import IntEnum
 
 import numpy as np
 
-from stationcast._util import memmap
 from stationcast.quality.flags import NEVER, Series
 
 MAX_GAP_HOURS = 3
@@ -23,10 +22,13 @@ class Origin(IntEnum):
 
 @dataclass
 class Filled:
-    """One variable as `[station, hour]`."""
+    """One variable, as `[hour]` for one station or as `[station, hour]`."""
 
     values: np.ndarray
     origin: np.ndarray
+
+    def station(self, index: int) -> "Filled":
+        return Filled(self.values[index], self.origin[index])
 
 
 def interpolate(values: np.ndarray, max_gap: int, circular: bool = False) -> np.ndarray:
@@ -47,21 +49,20 @@ def interpolate(values: np.ndarray, max_gap: int, circular: bool = False) -> np.
     return filled
 
 
-def fill(
-    series: Series, max_gap: int, reanalysis: np.ndarray | None = None, circular: bool = False
-) -> Filled:
-    """The accepted values, with short gaps interpolated and the rest taken from `reanalysis`."""
-    shape = series.measured.shape
-    filled = Filled(memmap.empty(shape, np.float32), memmap.empty(shape, np.int8))
-    for index in memmap.each(range(shape[0])):
-        station = series.station(index)
-        accepted = station.accepted()
-        values = interpolate(accepted, max_gap, circular)
-        origin = np.where(station.rejected_after == NEVER, np.int8(Origin.MISSING), np.int8(Origin.REJECTED))
-        origin[~np.isnan(values)] = Origin.INTERPOLATED
-        origin[~np.isnan(accepted)] = Origin.MEASURED
-        if reanalysis is not None:
-            taken = np.isnan(values) & ~np.isnan(reanalysis[index])
-            values[taken], origin[taken] = reanalysis[index, taken], Origin.REANALYSIS
-        filled.values[index], filled.origin[index] = values, origin
-    return filled
+def fill(series: Series, max_gap: int, reanalysis: np.ndarray | None, circular: bool) -> Filled:
+    """One station's accepted values, with short gaps interpolated and the rest taken from `reanalysis`."""
+    accepted = series.accepted()
+    values = interpolate(accepted, max_gap, circular)
+    origin = np.where(series.rejected_after == NEVER, np.int8(Origin.MISSING), np.int8(Origin.REJECTED))
+    origin[~np.isnan(values)] = Origin.INTERPOLATED
+    origin[~np.isnan(accepted)] = Origin.MEASURED
+    if reanalysis is not None:
+        taken = np.isnan(values) & ~np.isnan(reanalysis)
+        values[taken], origin[taken] = reanalysis[taken], Origin.REANALYSIS
+    return Filled(values, origin)
+
+
+def drop_directions(filled: Filled, series: Series, calm: np.ndarray) -> None:
+    """A calm has no direction."""
+    filled.values[calm] = np.nan
+    filled.origin[calm] = np.where(series.rejected_after[calm] == NEVER, Origin.MISSING, Origin.REJECTED)

@@ -2,27 +2,18 @@
 
 import numpy as np
 
-from stationcast.quality.flags import MEMORY_HOURS, Conditions, Flag, Series, trailing_sum
+from stationcast.quality.conditions import Conditions
+from stationcast.quality.flags import MEMORY_HOURS, Flag, Series, trailing_sum
+from stationcast.variables import Variable
 
-# Hours without change that condemn a sensor which seldom repeats itself.
-STUCK_HOURS = {
-    "air_temperature": 12,
-    "station_pressure": 12,
-    "sea_level_pressure": 12,
-    "dew_point": 18,
-    "relative_humidity": 18,
-    "wind_speed": 18,
-    "wind_direction": 18,
-}
 MOST_PATIENCE = 4  # times as long for coarse sensors, unknown sensors, and air in fog or rain
 CHANCE = 1e-9  # of so long a run, were each repeat as likely as the station's recent ones
-SATURATED = 95.0
-CALM_OR_FOG_HOURS = 20 * 24
+RESTING_HOURS = 20 * 24
 LONGEST_BREAK_HOURS = 24
 SPARSEST_HOURS = 3  # a repeat counts for at most this long, whatever the wait for it
 
 
-def reject_stuck(series: Series, values: np.ndarray, variable: str, weather: Conditions) -> None:
+def reject_stuck(series: Series, values: np.ndarray, variable: Variable, weather: Conditions) -> None:
     """Reject one station's runs of equal `values`, each from its start, once it has lasted too long."""
     hours = np.flatnonzero(~np.isnan(values))
     if len(hours) < 2:
@@ -34,16 +25,16 @@ def reject_stuck(series: Series, values: np.ndarray, variable: str, weather: Con
 
     weight = np.minimum(wait, SPARSEST_HOURS) * repeat.astype(float)
     resting = _at_rest(level, variable, weather.calm[hours])
-    if variable in ("air_temperature", "dew_point", "relative_humidity"):
+    if variable.steady_in_fog:
         weight[weather.foggy[hours] & ~resting] /= MOST_PATIENCE
-    if variable == "wind_direction":
+    if variable.kind == "direction":
         weight[resting] = 0  # a vane has nothing to turn it
     elapsed = np.cumsum(weight)
     lasted = 1 + elapsed - elapsed[start]
-    if lasted.max() < STUCK_HOURS[variable]:
+    if lasted.max() < variable.stuck_hours:
         return
 
-    needed = np.where(resting, CALM_OR_FOG_HOURS, _patience(hours, wait, repeat, resting, variable)[start])
+    needed = np.where(resting, RESTING_HOURS, _patience(hours, wait, repeat, resting, variable)[start])
     too_long = lasted >= needed
     for first in np.unique(start[too_long]):
         run = slice(first, np.searchsorted(start, first, side="right"))
@@ -51,17 +42,15 @@ def reject_stuck(series: Series, values: np.ndarray, variable: str, weather: Con
         series.reject(hours[run], Flag.STUCK, np.maximum(hours[run], proved) + 1)
 
 
-def _at_rest(level: np.ndarray, variable: str, calm: np.ndarray) -> np.ndarray:
-    """Calm and saturation are where a sound sensor does stay."""
-    if variable in ("wind_speed", "wind_direction"):
-        return calm
-    if variable == "relative_humidity":
-        return level >= SATURATED
-    return np.zeros(len(level), bool)
+def _at_rest(level: np.ndarray, variable: Variable, calm: np.ndarray) -> np.ndarray:
+    """Where a sound sensor does stay, as in a calm or at saturation."""
+    if variable.resting:
+        return (level >= variable.resting[0]) & (level <= variable.resting[1])
+    return calm & (variable.kind == "direction")
 
 
 def _patience(
-    hours: np.ndarray, wait: np.ndarray, repeat: np.ndarray, resting: np.ndarray, variable: str
+    hours: np.ndarray, wait: np.ndarray, repeat: np.ndarray, resting: np.ndarray, variable: Variable
 ) -> np.ndarray:
     """The hours that a run starting at each value must last, given how often the station repeats itself."""
     # Only a run's first repeat counts, so that a stuck spell does not excuse the next one.
@@ -71,4 +60,4 @@ def _patience(
     spacing = trailing_sum(hours, chance_to_repeat * np.minimum(wait, SPARSEST_HOURS), MEMORY_HOURS)
     rate = (repeats + 1) / (chances + 1.01)
     by_chance = np.log(CHANCE) / np.log(rate) * (spacing + 1) / (chances + 1)
-    return np.clip(by_chance, STUCK_HOURS[variable], MOST_PATIENCE * STUCK_HOURS[variable])
+    return np.clip(by_chance, variable.stuck_hours, MOST_PATIENCE * variable.stuck_hours)

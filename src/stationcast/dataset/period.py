@@ -6,8 +6,11 @@ import pandas as pd
 from stationcast._util import memmap
 from stationcast._util.clock import YEARS
 from stationcast._util.wording import count, some
+from stationcast.dataset.station_reports import Reports
 from stationcast.errors import StationcastError
-from stationcast.quality.alignment import AGREEMENT, ROUTINE_HOURS, Reports, nearest_hour
+from stationcast.quality.alignment import ROUTINE_HOURS, nearest_hour
+from stationcast.readers.source import KEPT
+from stationcast.variables import VARIABLES
 
 STRAY_DAYS = 366  # away from the rest
 STRAY_DATES = 2  # at most, among the reports that stand so far apart
@@ -104,8 +107,10 @@ def last_hour(reports: pd.DataFrame) -> pd.Timestamp:
         return end
     tail = Reports(recent, pd.Index(np.asarray(recent["station"].unique())), hours)
     served = np.zeros(len(hours), bool)
-    for name in AGREEMENT.keys() & set(recent):
-        served |= ~np.isnan(tail.align(name).measured).all(axis=0)
+    for name in set(KEPT) & set(recent):
+        align = tail.aligner(VARIABLES.get(name, VARIABLES["station_pressure"]), name)
+        for station in range(len(tail.stations)):
+            served |= ~np.isnan(align(station).measured)
     return hours[served][-1]
 
 
