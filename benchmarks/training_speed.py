@@ -37,8 +37,8 @@ from stationcast.models.spec import Spec
 from stationcast.replay.replay import Replay, Task
 from stationcast.replay.splits import Split
 from stationcast.replay.training import Training
-from tests.models.networks.building import build
-from tests.models.networks.plain_tf_stnet import copy_weights
+from tests.models.neural.building import build
+from tests.models.neural.plain_tf_stnet import copy_weights
 from tests.synthetic import make_inputs, make_replay, make_shape, make_training
 
 CPU = torch.device("cpu")

@@ -84,7 +84,7 @@ class Adapted(Model):
         self.mean, self.deviation = climate.mean, climate.deviation
         fitting, validating = self._origins(training)
         gram, moment, count = self._normal_equations(training, fitting)
-        judge_gram, judge_moment, _ = self._normal_equations(training, validating)
+        validation_gram, validation_moment, _ = self._normal_equations(training, validating)
         penalised = np.ones(gram.shape[-1])
         penalised[: int(self.calibrates)] = 0
         candidates = [
@@ -94,7 +94,9 @@ class Adapted(Model):
             for penalty in PENALTIES
         ]
         # The validation error, less the part that no candidate changes.
-        errors = [(weights * (judge_gram @ weights - 2 * judge_moment)).sum() for weights in candidates]
+        errors = [
+            (weights * (validation_gram @ weights - 2 * validation_moment)).sum() for weights in candidates
+        ]
         self.coefficients = candidates[int(np.argmin(errors))][..., 0]
 
     def _origins(self, training: Training) -> tuple[np.ndarray, np.ndarray]:

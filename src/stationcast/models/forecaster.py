@@ -1,4 +1,4 @@
-"""A fitted model as users meet it: physically possible forecasts, and a folder that holds it."""
+"""A fitted model with its spec. It clips forecasts to each variable's limits, and can be saved."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace

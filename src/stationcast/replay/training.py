@@ -16,7 +16,7 @@ from stationcast.replay.splits import Split, issue_times, usable_hours
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """The replay holds nothing from the test period, so no model can learn from it."""
+    """The training and validation periods. `replay` ends where the test period begins."""
 
     replay: Replay
     start: int
@@ -50,11 +50,11 @@ class Training:
         return bool(len(self.validation_issues) and (usable_hours(self.replay) > self.validation_from).any())
 
     def sample(self) -> Batch:
-        """Enough of the training period to tell the size of each predictor."""
+        """A few training issue times, enough to estimate each predictor's mean and deviation."""
         return self.replay.batch(thin(self.issues, max(8, 2000 // len(self.replay.sites))))
 
     def require_windows(self, model: str) -> None:
-        """For models that learn from whole forecasts, and choose their settings on others."""
+        """Refuses unless the training and validation periods each hold a whole forecast."""
         periods = (
             ("training", len(self.issues), self.start, self.validation_from),
             ("validation", self.can_validate, self.validation_from, self.replay.end),

@@ -20,8 +20,9 @@ def error_products(errors: np.ndarray, robust: bool) -> np.ndarray:
 def blend_weights(products: np.ndarray, prior: np.ndarray, days: float) -> np.ndarray:
     """`[H, V, M]`, not negative and summing to one.
 
-    Each lead borrows from the leads near it. The result is drawn to `prior`, the more so the fewer the
-    `days`, but never to a member that did clearly worse than the best.
+    The least-squares combination of Bates and Granger (1969), with `products` smoothed over log lead. It gets
+    the share days / (days + PRIOR_DAYS). The rest goes to `prior` × exp(−(excess / 0.2)²), where excess is by
+    what share a member's error exceeds the best one's.
     """
     leads = np.log(np.arange(len(products)) + 2)
     sizes = np.einsum("hvmm->hv", products)[..., None, None] + 1e-12

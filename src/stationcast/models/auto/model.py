@@ -92,12 +92,13 @@ class Auto(Model):
         issues = thin(
             training.validation_issues, max(40, min(600, ridge.options.cases // 8 // len(replay.sites)))
         )
-        # Of a variable that first meets its NWP in validation, these errors say nothing about the refit's.
+        # If a variable's NWP starts in the validation period, no member has learnt it yet. Its errors now
+        # would say nothing about those after the refit, so they are left out.
         unlearnt = np.isnan(ridge.anchor.usual_error).all(axis=(0, 1))
         errors, widths, fallbacks = [], [], []
         for batch in track(replay.batches(issues), "Weighing the members"):
-            unjudged = np.isnan(ridge.anchor.at(batch).reference) | unlearnt
-            truth = np.where(unjudged, np.nan, replay.truth(batch.issue))
+            unscored = np.isnan(ridge.anchor.at(batch).reference) | unlearnt
+            truth = np.where(unscored, np.nan, replay.truth(batch.issue))
             fallback = (self.without_nwp.predict(batch.without_nwp()) if self.without_nwp else truth) - truth
             errors.append(truth[..., None] - self.members.predict(batch))
             widths.append(width(spread, batch))
@@ -174,7 +175,7 @@ class Auto(Model):
 
 
 def _with_room_to_validate(training: Training) -> Training:
-    """Plenty of data should not go unused for want of one whole forecast in the validation period."""
+    """Starts the validation period earlier, if it holds no whole forecast and training can spare the days."""
     if training.can_validate or len(training.issues) < 24 * DAYS_FOR_TREES:
         return training
     replay = training.replay

@@ -1,4 +1,7 @@
-"""What the whole network's pattern of departures says about each station: a front on its way, say."""
+"""Principal-component regression of each station's residual on the whole network's recent departures.
+
+The leading components, or modes, show large patterns, such as an approaching front.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

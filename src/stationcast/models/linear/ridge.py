@@ -193,6 +193,7 @@ def _target(anchored: Anchored, training: Training) -> np.ndarray:
 
 
 def _accumulate(sums: np.ndarray, rows: np.ndarray, targets: np.ndarray) -> None:
+    """Adds [X y]ᵀ[X y] for each variable, over the rows where its target is known."""
     everything, known = rows.T @ rows, masked.fill(targets)
     sums[:, -1, :-1] += (moment := known.T @ rows)
     sums[:, :-1, -1] += moment
@@ -213,11 +214,12 @@ def _choose_penalties(fitting: np.ndarray, validating: np.ndarray, about_another
         [each * np.where(about_another, other, 1) for each in PENALTIES for other in OTHER_VARIABLES]
     )[::-1]
     candidates[..., 0] = 1e-6
-    # Neighbouring leads want alike penalties, so a few are tried, and each has a say in those around it.
+    # Only a few leads are validated. Each lead takes the penalty with the least weighted mean log error over
+    # those, with weights that halve for each doubling of the ratio of the leads.
     tried = np.unique(np.geomspace(1, horizon, 8).round().astype(int))
     errors = [_error(validating[tried - 1], _coefficients(fitting[tried - 1], each)) for each in candidates]
-    say = 0.5 ** np.abs(np.log2(np.arange(1, horizon + 1))[:, None] - np.log2(tried))
-    best = np.einsum("hl,clv->chv", say, np.log(np.array(errors) + 1e-9)).argmin(axis=0)
+    weights = 0.5 ** np.abs(np.log2(np.arange(1, horizon + 1))[:, None] - np.log2(tried))
+    best = np.einsum("hl,clv->chv", weights, np.log(np.array(errors) + 1e-9)).argmin(axis=0)
     return candidates[best, np.arange(variables)]
 
 

@@ -1,8 +1,10 @@
 """A small joint station–variable network, made to learn quickly from a short archive on a CPU."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -27,6 +29,13 @@ class JointOptions(NetworkOptions):
     outages: float = 0.06
 
 
+@lru_cache(maxsize=4)
+def _nearest(degrees: bytes) -> np.ndarray:
+    """Each station's nearest others. `degrees` is `[N, 2]` float32, as bytes so that it can be a key."""
+    latitude, longitude = np.frombuffer(degrees, np.float32).reshape(-1, 2).T
+    return nearest_stations(latitude, longitude, min(NEIGHBOURS, len(latitude)))[0]
+
+
 class Neighbourhood(nn.Module):
     """Each head averages the nearest stations with weights learned from where they lie: upwind, say."""
 
@@ -37,8 +46,7 @@ class Neighbourhood(nn.Module):
         self.receive = nn.Linear(HEADS * 16, width)
 
     def forward(self, state: Tensor, inputs: Inputs) -> Tensor:
-        latitude, longitude = inputs.degrees.numpy().T
-        nearest, _ = nearest_stations(latitude, longitude, min(NEIGHBOURS, len(latitude)))
+        nearest = _nearest(inputs.degrees.float().numpy().tobytes())
         index, degrees = (
             devices.send(torch.from_numpy(nearest), state.device),
             devices.send(inputs.degrees, state.device),

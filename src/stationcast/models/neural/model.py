@@ -20,7 +20,7 @@ from stationcast.models.base import Model
 from stationcast.models.neural.encoding import Encoding
 from stationcast.models.neural.network import Inputs, Network, NetworkOptions
 from stationcast.models.neural.training import devices, processes
-from stationcast.models.neural.training.checkpoints import Record, portable
+from stationcast.models.neural.training.checkpoints import FitRecord, portable
 from stationcast.models.neural.training.loop import FitPlan, train
 from stationcast.models.neural.training.resident import resident
 from stationcast.models.neural.training.step import Example, make_step_context, select_stations
@@ -40,7 +40,7 @@ class NeuralModel(Model):
 
     encoding: Encoding
     network: Network
-    record = Record()
+    record = FitRecord()
     outcome = ""  # of the fit, in words; a loaded network has none
 
     @classmethod
@@ -76,7 +76,7 @@ class NeuralModel(Model):
 
         deadline, cuts = training.deadline(), []
 
-        def run(network: Network, share_of_time: float = 1) -> Record:
+        def run(network: Network, share_of_time: float = 1) -> FitRecord:
             plan = self._plan(network, training, weights)
             # Processes that train together must agree on when to stop.
             seconds = share_of_time * processes.largest(deadline - time.monotonic())

@@ -1,4 +1,4 @@
-"""What the training loop asks of a network, and what it gives one."""
+"""The base class of networks, with their options and inputs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace

@@ -69,7 +69,7 @@ class Boosting(Model):
         self.fit_trees(training.part("trees", deadline - time.monotonic()))
 
     def fit_trees(self, training: Training, sizes: list[int] | None = None) -> None:
-        """On the fitted `ridge`. Unless `sizes` gives the number of trees per variable, validation does."""
+        """Fits the residual of `ridge`. Without `sizes`, early stopping sets the numbers of trees."""
         deadline = training.deadline()
         example = self.ridge.anchor.at(training.replay.batch(training.issues[:1]))
         self.columns = {target: self._choose_columns(example, target) for target in self.task.variables}
@@ -104,7 +104,7 @@ class Boosting(Model):
         return [booster.num_trees() for booster in self.boosters]
 
     def _settings(self, seed: int) -> dict[str, Any]:
-        # Forecasts from NWP are judged by absolute error, the others by squared error.
+        # Forecasts from NWP are scored by absolute error, the others by squared error.
         loss = (
             {"objective": "huber", "alpha": 0.2, "metric": "l1"} if self.task.has_nwp else {"objective": "l2"}
         )

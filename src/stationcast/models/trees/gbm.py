@@ -1,4 +1,4 @@
-"""LightGBM, as the models here use it: repeatable, on a deadline, and stored as text."""
+"""LightGBM, as the models here use it: repeatable, and stored as text."""
 
 import time
 from collections.abc import Callable, Iterable

@@ -15,7 +15,7 @@ from stationcast.models.neural.training import processes
 
 
 @dataclass
-class Record:
+class FitRecord:
     """How a fit has gone so far."""
 
     validation_losses: list[float] = field(default_factory=list)  # the first is from before any training
@@ -34,7 +34,9 @@ class Record:
         return min(range(len(self.validation_losses)), key=self.validation_losses.__getitem__)
 
 
-def save_checkpoint(path: Path, record: Record, modules: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+def save_checkpoint(
+    path: Path, record: FitRecord, modules: nn.Module, optimiser: torch.optim.Optimizer
+) -> None:
     if processes.rank():
         return
     tensors = {f"module/{name}": tensor for name, tensor in modules.state_dict().items()}
@@ -47,7 +49,7 @@ def save_checkpoint(path: Path, record: Record, modules: nn.Module, optimiser: t
     draft.replace(path)
 
 
-def load_checkpoint(path: Path, modules: nn.Module, optimiser: torch.optim.Optimizer) -> Record | None:
+def load_checkpoint(path: Path, modules: nn.Module, optimiser: torch.optim.Optimizer) -> FitRecord | None:
     """None, with nothing changed, if there is no checkpoint or it is damaged."""
     content = processes.from_first(path.read_bytes() if not processes.rank() and path.exists() else None)
     if content is None:
@@ -55,7 +57,7 @@ def load_checkpoint(path: Path, modules: nn.Module, optimiser: torch.optim.Optim
     if (tensors := _intact(content)) is None:
         log.warning("The checkpoint %s is damaged, so this fit starts afresh.", path)
         return None
-    record = Record(**json.loads(tensors.pop("record").numpy().tobytes()))
+    record = FitRecord(**json.loads(tensors.pop("record").numpy().tobytes()))
     weights: dict[str, Tensor] = {}
     moments: dict[int, dict[str, Tensor]] = {}
     for key, tensor in tensors.items():

@@ -17,7 +17,7 @@ from stationcast._util.progress import track
 from stationcast.errors import StationcastError
 from stationcast.models.neural.network import Network, NetworkOptions
 from stationcast.models.neural.training import processes
-from stationcast.models.neural.training.checkpoints import Record, load_checkpoint, save_checkpoint
+from stationcast.models.neural.training.checkpoints import FitRecord, load_checkpoint, save_checkpoint
 from stationcast.models.neural.training.step import Example, Stepper, error_sum, make_step_context
 
 WARM_UP_STEPS = 20
@@ -34,7 +34,7 @@ class FitPlan:
     squared: bool  # the loss: MSE, or else MAE
     issues: np.ndarray
     batch_size: int
-    # This, for a batch's issue times, and the next both give only this process's share.
+    # `example` builds a batch from its issue times. It and `validation` give only this process's share.
     example: Callable[[np.ndarray, np.random.Generator], Example]
     validation: Callable[[], Iterator[Example]] | None  # without, the last weights are kept
     seed: int
@@ -48,25 +48,25 @@ class FitPlan:
         return min(self.options.steps or every_window, every_window)
 
 
-def train(network: Network, plan: FitPlan, device: torch.device) -> Record:
+def train(network: Network, plan: FitPlan, device: torch.device) -> FitRecord:
     """Leaves `network` with the weights that did best on validation, in evaluation mode."""
     options = plan.options
     best = copy.deepcopy(network)
-    judged = copy.deepcopy(network) if options.average else network
-    modules = nn.ModuleDict({"current": network, "judged": judged, "best": best})
+    validated = copy.deepcopy(network) if options.average else network
+    modules = nn.ModuleDict({"current": network, "validated": validated, "best": best})
     stepper = Stepper(network, plan.squared, device)
-    validate = partial(_validation_loss, judged, plan, device)
+    validate = partial(_validation_loss, validated, plan, device)
 
     resumed = plan.checkpoint and load_checkpoint(plan.checkpoint, modules, stepper.optimiser)
-    record = resumed or Record([validate()])
+    record = resumed or FitRecord([validate()])
     started = time.monotonic() - record.seconds
     while not record.finished:
-        _epoch(stepper, judged, plan, record, started)
+        _epoch(stepper, validated, plan, record, started)
         record.validation_losses.append(validate())
         if math.isnan(record.validation_losses[-1]) or not all(w.isfinite().all() for w in stepper.weights):
             raise StationcastError(f"{plan.name} diverged in epoch {record.epochs}. Lower its learning_rate.")
         if plan.validation is None or record.best_epoch == record.epochs:
-            best.load_state_dict(judged.state_dict())
+            best.load_state_dict(validated.state_dict())
         record.seconds = processes.largest(time.monotonic() - started)
         stalled = plan.validation is not None and record.epochs - record.best_epoch >= options.patience
         last = record.epochs == (plan.last_epoch or options.epochs)
@@ -81,7 +81,7 @@ def train(network: Network, plan: FitPlan, device: torch.device) -> Record:
     return record
 
 
-def _epoch(stepper: Stepper, judged: Network, plan: FitPlan, record: Record, started: float) -> None:
+def _epoch(stepper: Stepper, validated: Network, plan: FitPlan, record: FitRecord, started: float) -> None:
     # Seeding each epoch afresh means that a checkpoint needs no random state.
     epoch, network = record.epochs, stepper.network
     random = np.random.default_rng([plan.seed, epoch])
@@ -94,8 +94,8 @@ def _epoch(stepper: Stepper, judged: Network, plan: FitPlan, record: Record, sta
         began = time.monotonic()
         stepper(example, _learning_rate(plan, epoch, record.steps), epoch, record.steps)
         record.steps += 1
-        if judged is not network:
-            _update_average(judged, network, min(AVERAGE_DECAY, record.steps / (record.steps + 9)))
+        if validated is not network:
+            _update_average(validated, network, min(AVERAGE_DECAY, record.steps / (record.steps + 9)))
         shares.append(len(issues) / 32 * example[1].shape[2] / network.shape.stations)
         durations.append((time.monotonic() - began) / shares[-1])
         if plan.seconds < math.inf and processes.largest(time.monotonic() - started) >= plan.seconds:

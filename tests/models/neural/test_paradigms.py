@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from stationcast.models.registry import MODELS, model_class
-from tests.models.networks.building import build
+from tests.models.neural.building import build
 from tests.synthetic import make_inputs, make_shape
 
 # Chronos only runs from published weights, and has tests of its own.

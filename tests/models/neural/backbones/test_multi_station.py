@@ -15,7 +15,7 @@ from stationcast.models.neural.backbones import cdpnet, histgnn
 from stationcast.models.neural.backbones.stella import Stella
 from stationcast.models.neural.training.step import make_step_context
 from stationcast.models.spec import Spec
-from tests.models.networks.building import build, count_parameters, influence
+from tests.models.neural.building import build, count_parameters, influence
 from tests.synthetic import make_inputs, make_shape
 
 SHAPE = make_shape(stations=7, history=12, horizon=5)

@@ -12,7 +12,7 @@ from stationcast.models.neural.backbones.xpatch import exponential_trend
 from stationcast.models.neural.layers.series import per_station
 from stationcast.models.neural.training.step import make_step_context
 from stationcast.models.spec import Spec
-from tests.models.networks.building import build, count_parameters, influence
+from tests.models.neural.building import build, count_parameters, influence
 from tests.synthetic import make_inputs, make_shape
 
 SHAPE = make_shape(stations=3, variables=4)

@@ -12,7 +12,7 @@ from stationcast.models.neural.layers.series import per_station
 from stationcast.models.neural.training.step import make_step_context
 from stationcast.models.registry import model_class
 from stationcast.models.spec import Spec
-from tests.models.networks.checkpoints import history, published_tensors, recorded, write_checkpoint
+from tests.models.neural.checkpoints import history, published_tensors, recorded, write_checkpoint
 from tests.synthetic import make_inputs, make_shape
 
 

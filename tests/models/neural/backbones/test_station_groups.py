@@ -12,7 +12,7 @@ from torch import nn
 from stationcast.models.neural.backbones.corrformer import split_trend
 from stationcast.models.neural.layers import correlation
 from stationcast.models.neural.layers.groups import Groups, station_points, station_tree
-from tests.models.networks.building import build, count_parameters, influence
+from tests.models.neural.building import build, count_parameters, influence
 from tests.synthetic import make_inputs, make_shape
 
 CPU = torch.device("cpu")

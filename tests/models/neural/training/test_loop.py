@@ -14,14 +14,14 @@ from stationcast.models.neural.encoding import _calendar
 from stationcast.models.neural.network import Network, NetworkOptions
 from stationcast.models.neural.tf_stnet import TfStNet, TfStNetOptions
 from stationcast.models.neural.training import devices
-from stationcast.models.neural.training.checkpoints import Record
+from stationcast.models.neural.training.checkpoints import FitRecord
 from stationcast.models.neural.training.loop import FitPlan, train
 from stationcast.models.neural.training.resident import resident
 from stationcast.models.neural.training.step import Stepper, make_step_context, select_stations
 from stationcast.models.registry import MODELS, model_class
 from stationcast.models.spec import Spec
 from stationcast.replay.training import outages
-from tests.models.networks.building import build
+from tests.models.neural.building import build
 from tests.synthetic import make_inputs, make_replay, make_shape, make_training
 
 CPU = torch.device("cpu")
@@ -223,7 +223,7 @@ def test_a_batch_of_some_stations_is_cut_from_that_of_all(text, nwp, monkeypatch
     training, _ = make_training(make_replay(stations=14, days=12, nwp=nwp, gaps=0.2))
     plans = []
     monkeypatch.setattr(TfStNet, "most_stations", 10)
-    monkeypatch.setattr(neural, "train", lambda _, plan, __: plans.append(plan) or Record())
+    monkeypatch.setattr(neural, "train", lambda _, plan, __: plans.append(plan) or FitRecord([0.0]))
     model, issues = fit(training, text), training.issues[[0, 90, -1, 5]]
     example = plans[0].example(issues, np.random.default_rng(1))
 

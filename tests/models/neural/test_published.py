@@ -11,7 +11,7 @@ import torch
 from stationcast.errors import StationcastError
 from stationcast.models.forecaster import Forecaster
 from stationcast.models.spec import Spec
-from tests.models.networks.checkpoints import published_tensors, write_checkpoint
+from tests.models.neural.checkpoints import published_tensors, write_checkpoint
 from tests.synthetic import make_replay, make_training
 
 ZERO_SHOT = ["timer", "time-moe", "moirai"]

@@ -7,8 +7,8 @@ import torch
 from stationcast.errors import StationcastError
 from stationcast.models.neural.layers.channel_first import GatedEncoder
 from stationcast.models.neural.tf_stnet import CellAttention, Dropout, TfStNet, TfStNetOptions
-from tests.models.networks.building import build, count_parameters, influence
-from tests.models.networks.plain_tf_stnet import copy_weights, rearranged
+from tests.models.neural.building import build, count_parameters, influence
+from tests.models.neural.plain_tf_stnet import copy_weights, rearranged
 from tests.synthetic import make_inputs, make_shape
 
 SHAPE = make_shape(stations=4, history=10, horizon=8, variables=3, cells=3)

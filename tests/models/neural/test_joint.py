@@ -1,7 +1,7 @@
 import torch
 
 from stationcast.models.neural import joint
-from tests.models.networks.building import build
+from tests.models.neural.building import build
 from tests.synthetic import make_inputs, make_shape
 
 

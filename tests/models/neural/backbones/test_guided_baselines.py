@@ -13,7 +13,7 @@ from torch.nn import functional
 from stationcast.models.neural.backbones.graph_wavenet import GatedConvolution, dilations, taps, transitions
 from stationcast.models.neural.backbones.megacrn import chebyshev_terms, forcing_probability
 from stationcast.models.neural.training.step import make_step_context
-from tests.models.networks.building import build, influence
+from tests.models.neural.building import build, influence
 from tests.synthetic import make_inputs, make_shape
 
 NAMES = ["transformer", "graph-wavenet", "megacrn"]
