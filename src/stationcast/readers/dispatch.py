@@ -1,6 +1,7 @@
-"""The entry points: observations, stations and guidance from whatever the user has.
+"""The entry points: one table of observations, one station list or one guidance dataset, from many inputs.
 
 Inputs are a path (file, folder, archive or glob), a DataFrame, an xarray Dataset of NWP, or several of these.
+`traversal.read_each` loads the files. Each function here says what to make of one, and joins the results.
 """
 
 from collections import Counter
@@ -27,7 +28,7 @@ from stationcast.readers.tables.reports import has_weather, holds_several_statio
 from stationcast.readers.tables.stations import POSITION, id_column, one_per_station, read_station_list
 from stationcast.readers.tables.table import Table
 from stationcast.readers.tables.times import has_times
-from stationcast.readers.traversal import Content, Inputs, Skip, condense, gather, name_of
+from stationcast.readers.traversal import Content, Inputs, Skip, merge_notes, name_of, read_each
 
 __all__ = [
     "Inputs",
@@ -53,7 +54,7 @@ def read_observations(
     buffer, described, remarks, columns = ReportBuffer(dtype), [], [], []
     named_by_file: Counter[str] = Counter()
 
-    def take(label: str, found: list[tuple[Reading, str | None]]) -> None:
+    def collect(label: str, found: list[tuple[Reading, str | None]]) -> None:
         for reading, name in found:
             if reading.reports is not None:
                 buffer.add(reading.reports.drop(columns=list(NOT_KEPT) if compact else [], errors="ignore"))
@@ -62,8 +63,8 @@ def read_observations(
             columns.extend([] if compact else reading.columns)
             named_by_file.update([] if name is None else [name])
 
-    notes = gather(inputs, options, take, skip, interpret=partial(_observations_in, dtype)) or []
-    notes, reports = condense([*remarks, *notes]), buffer.finish()
+    notes = read_each(inputs, options, collect, skip, parse=partial(_parse_observations, dtype)) or []
+    notes, reports = merge_notes([*remarks, *notes]), buffer.finish()
     if reports.empty and skip is None:
         raise StationcastError(
             " ".join([f"{name_of(inputs)} holds no observations.", *notes[:3], "Check the path."])
@@ -77,11 +78,11 @@ def read_observations(
         reports = rename_stations(reports, usual)
         stations = one_per_station(stations.replace({"station": usual}))
     return Reading(
-        reports if compact else reports.astype({"station": "str"}), stations, notes, condense(columns)
+        reports if compact else reports.astype({"station": "str"}), stations, notes, merge_notes(columns)
     )
 
 
-def _observations_in(dtype: DTypeLike, label: str, content: Content) -> list[tuple[Reading, str | None]]:
+def _parse_observations(dtype: DTypeLike, label: str, content: Content) -> list[tuple[Reading, str | None]]:
     """Each reading, with the name of its file or sheet if only that says which station it is."""
     if isinstance(content, Source | xr.Dataset):
         raise StationcastError(f"{label} is a grid, not reports. Give it with --nwp or --reanalysis.")
@@ -134,7 +135,7 @@ def read_stations(inputs: Inputs, options: ReadOptions = _DEFAULTS) -> pd.DataFr
     lists: list[pd.DataFrame] = []
     notes: list[str] = []
 
-    def take(label: str, content: Content) -> None:
+    def collect(label: str, content: Content) -> None:
         if isinstance(content, Source | xr.Dataset):
             raise StationcastError(f"{label} is a grid, not a list of stations. Give it with --nwp.")
         if isinstance(content, Reading):
@@ -144,12 +145,12 @@ def read_stations(inputs: Inputs, options: ReadOptions = _DEFAULTS) -> pd.DataFr
         lists.extend([read_station_list(table) for table in tables if not table.cells.empty])
         notes.extend(note for table in tables for note in table.notes)
 
-    notes += gather(inputs, options, take) or []
+    notes += read_each(inputs, options, collect) or []
     if not any(len(stations) for stations in lists):
         raise StationcastError(
             f"{name_of(inputs)} lists no stations. It needs station, latitude and longitude."
         )
-    for note in condense(notes):
+    for note in merge_notes(notes):
         log.warning(note)
     stations = one_per_station(pd.concat(lists))
     first = ["station", "latitude", "longitude", "elevation"]
@@ -173,7 +174,7 @@ def read_guidance(
     points = PointBuffer()
     notes: list[str] = []
 
-    def take(label: str, found: Extract | Points) -> None:
+    def collect(label: str, found: Extract | Points) -> None:
         nonlocal extractor, grid_label
         if isinstance(found, Extract):
             extractor = extractor or CellExtractor(stations)
@@ -184,8 +185,8 @@ def read_guidance(
                 points.add(table_label, rows)
             notes.extend(found.notes)
 
-    interpret = partial(_guidance_in, None if stations is None else GridReader(stations, cells))
-    remarks = gather(inputs, options, take, skip, guidance=True, interpret=interpret)
+    parse = partial(_parse_guidance, None if stations is None else GridReader(stations, cells))
+    remarks = read_each(inputs, options, collect, skip, guidance=True, parse=parse)
     if remarks is None:
         return None
     tables = points.finish()
@@ -200,10 +201,10 @@ def read_guidance(
             f"{name_of(inputs)} holds no forecasts. A table needs rows of {RUN}, lead_hours, station and "
             "variables."
         )
-    return guidance.assign_attrs(notes=[*condense([*notes, *remarks]), *guidance.attrs["notes"]])
+    return guidance.assign_attrs(notes=[*merge_notes([*notes, *remarks]), *guidance.attrs["notes"]])
 
 
-def _guidance_in(reader: GridReader | None, label: str, content: Content) -> Extract | Points:
+def _parse_guidance(reader: GridReader | None, label: str, content: Content) -> Extract | Points:
     if isinstance(content, Source | xr.Dataset):
         if reader is None:
             raise StationcastError(f"{label} is a grid. Give the places to read it at with --stations.")
@@ -223,24 +224,24 @@ def _guidance_in(reader: GridReader | None, label: str, content: Content) -> Ext
     return Points(buffer.finish(), notes)
 
 
-class _Answer(Exception):
+class _Decided(Exception):
     """Ends a search of the inputs early."""
 
 
 def holds_guidance(inputs: Inputs, options: ReadOptions = _DEFAULTS) -> bool:
     """Whether the first file of weather is a grid or a table of runs, rather than a series at stations."""
 
-    def take(label: str, content: Content) -> None:
+    def collect(label: str, content: Content) -> None:
         if isinstance(content, Source | xr.Dataset | Forecasts):
-            raise _Answer(True)
+            raise _Decided(True)
         if isinstance(content, Reading):
             if content.reports is not None:
-                raise _Answer(False)
+                raise _Decided(False)
         elif series := [table for table in content if has_runs(table) or not _is_station_list(table)]:
-            raise _Answer(has_runs(series[0]))
+            raise _Decided(has_runs(series[0]))
 
     try:
-        gather(inputs, options, take, guidance=True)
-    except _Answer as answer:
+        read_each(inputs, options, collect, guidance=True)
+    except _Decided as answer:
         return answer.args[0]
     return False

@@ -17,7 +17,7 @@ from stationcast.readers.tables.forecasts import LEAD, MEMBER, RUN, read_point_f
 from stationcast.readers.tables.headers import unit_in
 from stationcast.readers.tables.table import Table
 from stationcast.readers.tables.values import read_variable
-from stationcast.readers.traversal import Content, Inputs, condense, gather, name_of
+from stationcast.readers.traversal import Content, Inputs, merge_notes, name_of, read_each
 from stationcast.readers.units import to_our_units
 from stationcast.variables import TARGETS, parse_quantile_name, quantile_name
 
@@ -41,8 +41,8 @@ def read_issued(inputs: Inputs, options: ReadOptions) -> pd.DataFrame:
             parts.extend(_from_table(table) for table in content if not table.cells.empty)
             notes.extend(note for table in content for note in table.notes)
 
-    notes += gather(inputs, options, take, guidance=True) or []
-    for note in condense(notes):
+    notes += read_each(inputs, options, take, guidance=True) or []
+    for note in merge_notes(notes):
         log.warning(note)
     if not any(len(part) for part in parts):
         raise StationcastError(f"{name_of(inputs)} holds no forecasts. {LAYOUT}")

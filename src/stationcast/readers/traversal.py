@@ -1,4 +1,7 @@
-"""Going through the inputs of one option, and handing each to the reader that it needs."""
+"""The loop over input files: unpack each, recognise its format, and load it, here or on a cluster.
+
+`_load` is where a format is chosen: a grid, then a provider's format, then a table.
+"""
 
 import os
 import tempfile
@@ -14,6 +17,7 @@ import xarray as xr
 
 from stationcast._util import cluster, outputs
 from stationcast._util.progress import track
+from stationcast._util.wording import some
 from stationcast.errors import StationcastError
 from stationcast.readers import grids, providers
 from stationcast.readers.source import Reading, ReadOptions, Source
@@ -29,10 +33,10 @@ Input: TypeAlias = str | os.PathLike[str] | pd.DataFrame | xr.Dataset
 Inputs: TypeAlias = Input | Sequence[Input]
 Skip = Callable[[Path], bool]
 Grid: TypeAlias = Source | xr.Dataset
-# What one file holds: a grid, an archive's reading, the tables on its sheets, or the parts of a long one.
+# What one file holds: a grid, a provider's reading, the tables on its sheets, or the parts of a long one.
 Content: TypeAlias = Grid | Reading | list[Table] | Parts
-# From a file's label and content to what is kept of it, depending on no other file.
-Interpret = Callable[[str, Content], Any]
+# Reduces a file's label and content to what is kept. It may run in another process.
+Parse = Callable[[str, Content], Any]
 
 
 def listed(inputs: Inputs) -> list[Input]:
@@ -45,11 +49,7 @@ def name_of(inputs: Inputs) -> str:
         str(item) if isinstance(item, str | os.PathLike) else f"The {type(item).__name__}"
         for item in listed(inputs)
     ]
-    return _some(names) if names else "The input"
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+    return some(names) if names else "The input"
 
 
 def check_options(options: ReadOptions) -> None:
@@ -67,19 +67,19 @@ def check_options(options: ReadOptions) -> None:
         )
 
 
-def gather(
+def read_each(
     inputs: Inputs,
     options: ReadOptions,
-    take: Callable[[str, Any], None],
+    collect: Callable[[str, Any], None],
     skip: Skip | None = None,
     *,
     guidance: bool = False,
-    interpret: Interpret | None = None,
+    parse: Parse | None = None,
 ) -> list[str] | None:
-    """Call `take` with each file's label and content. Returns notes, or None if `skip` left nothing.
+    """Call `collect` with each file's label and content. Returns notes, or None if `skip` left nothing.
 
-    With `interpret`, `take` gets what that makes of the content, and the files are read on the current
-    cluster if there is one. `take` still sees them in order.
+    With `parse`, `collect` gets what that makes of the content, and the files are read on the current
+    cluster if there is one. `collect` still sees them in order.
     """
     check_options(options)
     columns = {role: header for role, header in options.columns.items() if not role.startswith(NWP_PREFIX)}
@@ -94,10 +94,10 @@ def gather(
     taken = []
 
     def accept(label: str, content: Content) -> None:
-        take(label, interpret(label, content) if interpret else content)
+        collect(label, parse(label, content) if parse else content)
 
     def read(source: Source) -> None:
-        accept(source.label, _content(source, options))
+        accept(source.label, _load(source, options))
         taken.append(source.label)
 
     unpacker = Unpacker(read, options.skip_bad_files)
@@ -115,21 +115,21 @@ def gather(
     fresh = [path for path in paths.values() if not (skip and skip(path))]
     if paths and not fresh and not in_memory:
         return None
-    for path, visit in track(
-        zip(fresh, _visits(fresh, options, interpret), strict=True), "Reading files", len(fresh)
+    for path, result in track(
+        zip(fresh, _read_on_workers(fresh, options, parse), strict=True), "Reading files", len(fresh)
     ):
         try:
-            if visit is None:
+            if result is None:
                 unpacker.visit(path)
                 continue
-            for label, part in visit.parts:
+            for label, part in result.parts:
                 with outputs.reporting_failure(Path(tempfile.gettempdir())):
-                    take(label, part)
+                    collect(label, part)
                 taken.append(label)
-            unpacker.failures += visit.failures
-            unpacker.not_data += visit.not_data
-            if visit.error:
-                raise StationcastError(visit.error)
+            unpacker.failures += result.failures
+            unpacker.not_data += result.not_data
+            if result.error:
+                raise StationcastError(result.error)
         except outputs.WriteError:
             raise
         except StationcastError as error:
@@ -140,11 +140,11 @@ def gather(
         raise StationcastError(f"No file could be read. {unpacker.failures[0]}")
     notes = [f"Skipped a bad file. {failure}" for failure in unpacker.failures]
     if unpacker.not_data:
-        notes.append(f"Passed over files that by their names hold no data: {_some(unpacker.not_data)}.")
+        notes.append(f"Passed over files that by their names hold no data: {some(unpacker.not_data)}.")
     return notes
 
 
-def _content(source: Source, options: ReadOptions) -> Content:
+def _load(source: Source, options: ReadOptions) -> Content:
     if grids.is_grid(source):
         return source
     reader = providers.find_reader(source)
@@ -152,7 +152,7 @@ def _content(source: Source, options: ReadOptions) -> Content:
 
 
 @dataclass
-class _Visit:
+class _WorkerResult:
     """What a worker found in one file on disk."""
 
     parts: list[tuple[str, Any]] = field(default_factory=list)
@@ -161,41 +161,43 @@ class _Visit:
     error: str | None = None
 
 
-def _visits(paths: list[Path], options: ReadOptions, interpret: Interpret | None) -> Iterator[_Visit | None]:
+def _read_on_workers(
+    paths: list[Path], options: ReadOptions, parse: Parse | None
+) -> Iterator[_WorkerResult | None]:
     """For each path what a worker found there, or None if this process is to read it."""
     workers = cluster.current()
     pipes = any(not (path.is_file() or path.is_dir()) for path in paths)
-    if workers is None or interpret is None or len(paths) < 2 or pipes:
+    if workers is None or parse is None or len(paths) < 2 or pipes:
         return iter([None] * len(paths))
     jobs = [(path, path.resolve()) for path in paths]
-    return workers.map(partial(partial, _visit, options, interpret), jobs, large_results=True)
+    return workers.map(partial(partial, _read_on_worker, options, parse), jobs, large_results=True)
 
 
-def _visit(options: ReadOptions, interpret: Interpret, paths: tuple[Path, Path]) -> _Visit:
+def _read_on_worker(options: ReadOptions, parse: Parse, paths: tuple[Path, Path]) -> _WorkerResult:
     cluster.check_shared(paths[1])
-    visit = _Visit()
+    result = _WorkerResult()
 
     def read(source: Source) -> None:
-        part = interpret(source.label, _content(source, options))
+        part = parse(source.label, _load(source, options))
         # A grid's fields are read on demand, and its unpacked copy is about to go.
-        visit.parts.append((source.label, part.loaded() if isinstance(part, grids.Extract) else part))
+        result.parts.append((source.label, part.loaded() if isinstance(part, grids.Extract) else part))
 
     try:
-        Unpacker(read, options.skip_bad_files, visit.not_data, visit.failures).visit(*paths)
+        Unpacker(read, options.skip_bad_files, result.not_data, result.failures).visit(*paths)
     except outputs.WriteError:
         raise
     except StationcastError as error:
-        visit.error = str(error)
-    return visit
+        result.error = str(error)
+    return result
 
 
-def condense(notes: Iterable[str]) -> list[str]:
+def merge_notes(notes: Iterable[str]) -> list[str]:
     """One note in place of those that say the same of many files."""
     files = defaultdict(list)
     for note in dict.fromkeys(notes):
         label, _, remark = note.partition(": ")
         files[remark if remark and not note.startswith("Skipped") else (note,)].append(label)
     return [
-        remark[0] if isinstance(remark, tuple) else f"{_some(labels)}: {remark}"
+        remark[0] if isinstance(remark, tuple) else f"{some(labels)}: {remark}"
         for remark, labels in files.items()
     ]

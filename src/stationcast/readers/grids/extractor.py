@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from stationcast._util.wording import some
 from stationcast.errors import StationcastError
 from stationcast.readers.grids.assemble import assemble
 from stationcast.readers.grids.cells import CellFinder, Cells
@@ -83,16 +84,16 @@ class CellExtractor:
         if not self._left_out.spread and not gives_a_field(quantities):
             if self._mean_files:
                 raise StationcastError(
-                    f"{_some(self._mean_files)}: the values are means or extremes over more than an hour, "
+                    f"{some(self._mean_files)}: the values are means or extremes over more than an hour, "
                     "such as a day or a month. Give the model's values at single hours."
                 )
             if half_wind:
                 raise StationcastError(
-                    f"{_some([*self._grids.values()])}: found only one of the two components of the 10 m "
+                    f"{some([*self._grids.values()])}: found only one of the two components of the 10 m "
                     "wind, and nothing else to use. Give the files of both u and v."
                 )
             raise StationcastError(
-                f"{_some(self._unused_files or [*self._grids.values()] or ['The NWP'])}: found no 2 m "
+                f"{some(self._unused_files or [*self._grids.values()] or ['The NWP'])}: found no 2 m "
                 "temperature or humidity, 10 m wind, or surface or sea-level pressure on whole hours. "
                 "Give the model's single-level (surface) fields."
             )
@@ -106,15 +107,15 @@ class CellExtractor:
         guidance = assemble(self._entries, self._spool, self._ids, self._left_out.spread)
         notes = list(outside.values())
         if self._spread_files:
-            notes.append(f"Ensemble spread is not a forecast, and was left out: {_some(self._spread_files)}.")
+            notes.append(f"Ensemble spread is not a forecast, and was left out: {some(self._spread_files)}.")
         if self._mean_files:
-            notes.append(f"Means over more than an hour were left out: {_some(self._mean_files)}.")
+            notes.append(f"Means over more than an hour were left out: {some(self._mean_files)}.")
         if half_wind:
             notes.append(
                 "The grids hold only one of the two components of the 10 m wind, so there is no wind."
             )
         if self._unused_files:
-            notes.append(f"No surface field that stationcast uses is in {_some(self._unused_files)}.")
+            notes.append(f"No surface field that stationcast uses is in {some(self._unused_files)}.")
         return guidance.assign_attrs(notes=notes + guidance.attrs["notes"], outside=outside)
 
     def add_extract(self, extract: Extract) -> None:
@@ -163,8 +164,3 @@ class CellExtractor:
 
 def _positions(stations: pd.DataFrame) -> np.ndarray:
     return stations.reindex(columns=["latitude", "longitude"]).to_numpy(dtype=float, na_value=np.nan)
-
-
-def _some(labels: list[str]) -> str:
-    others = len(labels) - 1
-    return labels[0] + (f" and {others} other file{'s' * (others > 1)}" if others else "")

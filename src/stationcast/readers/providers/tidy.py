@@ -1,4 +1,4 @@
-"""The last step of every archive reader: its columns as the tables of a Reading."""
+"""The last step of every provider's reader: its columns as the tables of a Reading."""
 
 import re
 from collections.abc import Callable, Mapping
