@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 # The Magnus formula over water, e = E exp(A t / (B + t)), from Alduchov and Eskridge (1996).
-MAGNUS_A = 17.625
-MAGNUS_B = 243.04  # °C
-MAGNUS_E = 6.1094  # hPa
-WATER_TO_AIR = 0.622  # ratio of molar masses
+_MAGNUS_A = 17.625
+_MAGNUS_B = 243.04  # °C
+_MAGNUS_E = 6.1094  # hPa
+_WATER_TO_AIR = 0.622  # ratio of molar masses
 GRAVITY = 9.80665  # m/s², by which geopotential becomes height
 LAPSE_RATE = 0.0065  # K per metre
 SCALE_HEIGHT = 8200.0  # metres
@@ -15,7 +15,7 @@ SCALE_HEIGHT = 8200.0  # metres
 
 def _magnus_exponent(temperature: ArrayLike) -> np.ndarray:
     celsius = np.asarray(temperature)
-    return MAGNUS_A * celsius / (MAGNUS_B + celsius)
+    return _MAGNUS_A * celsius / (_MAGNUS_B + celsius)
 
 
 def humidity_from_dew_point(temperature: ArrayLike, dew_point: ArrayLike) -> np.ndarray:
@@ -27,8 +27,8 @@ def humidity_from_specific_humidity(
     temperature: np.ndarray, specific: np.ndarray, pressure: np.ndarray
 ) -> np.ndarray:
     """Relative humidity in %, from °C, kg/kg and hPa. The vapour pressure is q p / (0.622 + 0.378 q)."""
-    vapour = specific * pressure / (WATER_TO_AIR + (1 - WATER_TO_AIR) * specific)
-    return 100 * vapour / (MAGNUS_E * np.exp(_magnus_exponent(temperature)))
+    vapour = specific * pressure / (_WATER_TO_AIR + (1 - _WATER_TO_AIR) * specific)
+    return 100 * vapour / (_MAGNUS_E * np.exp(_magnus_exponent(temperature)))
 
 
 def specific_humidity_from_mixing_ratio(ratio: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from stationcast.physics import MAGNUS_A, MAGNUS_B, humidity_from_dew_point, wind_components
+from stationcast.physics import humidity_from_dew_point, humidity_from_specific_humidity, wind_components
 from stationcast.readers.source import NOT_KEPT
 from stationcast.readers.tables.headers import NWP_PREFIX, Column
 from stationcast.readers.tables.numbers import is_numeric
@@ -174,12 +174,12 @@ def add_humidity(fields: dict[str, np.ndarray], specific: np.ndarray | None = No
     """Derive relative humidity, if it is absent, from the dew point or else the specific humidity."""
     if "relative_humidity" in fields or "air_temperature" not in fields:
         return
-    dew_point = fields.get("dew_point")
+    temperature = fields["air_temperature"]
     with np.errstate(all="ignore"):
-        if dew_point is None and specific is not None and "station_pressure" in fields:
-            ratio = np.log(specific * fields["station_pressure"] / (0.622 + 0.378 * specific) / 6.1094)
-            dew_point = MAGNUS_B * ratio / (MAGNUS_A - ratio)
-        if dew_point is not None:
-            fields["relative_humidity"] = humidity_from_dew_point(fields["air_temperature"], dew_point).clip(
-                0, 100
-            )
+        if "dew_point" in fields:
+            humidity = humidity_from_dew_point(temperature, fields["dew_point"])
+        elif specific is not None and "station_pressure" in fields:
+            humidity = humidity_from_specific_humidity(temperature, specific, fields["station_pressure"])
+        else:
+            return
+    fields["relative_humidity"] = humidity.clip(0, 100)
