@@ -3,11 +3,13 @@ VENV ?= .venv
 # The release that the tests and the published figures were run with.
 TORCH ?= torch==2.13.0
 EXTRAS ?= dev
+UV_OPTIONS ?= --torch-backend cpu
+QUICK_TESTS ?= tests/readers tests/replay tests/stored tests/writers tests/test_api.py
 
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test lint
+.PHONY: demo test lint lowest
 
 demo: $(INSTALLED)
 	$(BIN)/stationcast demo
@@ -21,6 +23,13 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Installs the oldest release that pyproject.toml allows of each dependency, and runs the quick tests.
+lowest: $(INSTALLED)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/lowest
+	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --resolution lowest-direct $(UV_OPTIONS) --editable .
+	$(BIN)/uv pip install --quiet --python $(VENV)/lowest pytest hypothesis
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(VENV)/lowest/bin/pytest -q $(QUICK_TESTS)
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
