@@ -6,9 +6,11 @@ import pytest
 import xarray as xr
 
 from stationcast.dataset.preparation import Preparation
+from stationcast.dataset.schema import nwp_sources, variables_of
 from stationcast.dataset.store import open_dataset
 from stationcast.errors import StationcastError
 from stationcast.quality.gaps import Origin
+from stationcast.variables import VARIABLES
 from stationcast.workflows.prepare import prepare
 from tests.quality.weather import at, sites, table, weather
 from tests.workflows.inputs import grid, runs, snapshot, write_dataset
@@ -123,6 +125,15 @@ def test_an_oscar_export_is_matched(reports, tmp_path):
     dataset = prepare(reports, stations=stations, oscar=tmp_path / "oscar.csv", out=tmp_path / "out")
     assert dataset["oscar_match"].to_numpy().tolist() == ["confirmed", "none", "none"]
     assert dataset["gbon"].to_numpy().tolist() == [True, False, False]
+
+
+def test_a_dataset_says_what_it_holds_and_format_1_is_made_to(reports):
+    dataset = prepare(reports[["time", "station", "wind_speed"]], nwp=runs(3).assign(cloud_base=1.0))
+    assert variables_of(dataset) == {name: VARIABLES[name] for name in ("air_temperature", "wind_speed")}
+    assert nwp_sources(dataset) == {"nwp": ["air_temperature", "cloud_base"]}
+    earlier = dataset.assign_attrs(format_version=1)
+    del earlier.attrs["variables"], earlier.attrs["nwp_sources"]
+    xr.testing.assert_identical(open_dataset(earlier), dataset)
 
 
 def test_simulated_stations_are_labelled(reports):

@@ -19,7 +19,7 @@ MOST_STATIONS, LEADS = 50, 72
 CLOSER = 1.6  # times, that an older run must be than the newest before
 FEWEST_RETURNS, RETURN_SHARE = 4, 0.3
 
-MOST_ROWS, SAMPLED_WEEKS = 300_000, 4
+MOST_ROWS, ROW_STRETCHES = 300_000, 4
 FEWEST_MOMENTS = 24
 
 
@@ -115,7 +115,7 @@ def check_conflict_notes(guidance: xr.Dataset, notes: list[str]) -> str | None:
 def check_ids(reports: pd.DataFrame, first: pd.Timestamp, last: pd.Timestamp) -> str | None:
     """Ids whose reports contradict each other for the same moment, or alternate between two series."""
     rows = _sampled_rows(reports, first, last).sort_values(["station", "time"], kind="stable")
-    votes, examples = {}, {}
+    examples: dict[str, str] = {}
     for variable in _comparable(rows):
         known = rows.loc[rows[variable.name].notna(), ["station", "time", variable.name]]
         moments = known.groupby(["station", "time"], observed=True)[variable.name].agg(["min", "max", "size"])
@@ -136,7 +136,6 @@ def check_ids(reports: pd.DataFrame, first: pd.Timestamp, last: pd.Timestamp) ->
         conflicting = counts["conflicts"] >= np.maximum(FEWEST_MOMENTS, counts["moments"] / 10)
         conflicting &= counts["conflicts"] >= counts["repeated"] / 4
         alternating = counts["alternates"] >= np.maximum(FEWEST_MOMENTS, counts["moments"] / 3)
-        votes[variable.name] = (conflicting | alternating).astype(float)
         for station in counts.index[conflicting | alternating]:
             size = (spread if conflicting[station] else step)[station]
             examples.setdefault(
@@ -159,7 +158,7 @@ def _sampled_rows(reports: pd.DataFrame, first: pd.Timestamp, last: pd.Timestamp
     span = last - first + pd.Timedelta(hours=1)
     if len(reports) <= MOST_ROWS:
         return reports[reports["time"].between(first, last)]
-    spacing = span / SAMPLED_WEEKS
+    spacing = span / ROW_STRETCHES
     length = max(spacing * MOST_ROWS / len(reports), pd.Timedelta(days=2))
     return pd.concat(
         part[part["time"].between(first, last) & ((last - part["time"]) % spacing < length)]

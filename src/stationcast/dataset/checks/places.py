@@ -35,9 +35,7 @@ def check_cells(sample: Sample, cell_elevation: np.ndarray) -> str | None:
     # An inversion can undo the lapse rate, so the smaller difference counts.
     unexplained = np.fmin(np.abs(warmer), np.abs(warmer + LAPSE_RATE * higher))
     r = {
-        name: correlation(
-            *(np.diff(by_day(each[name]).mean(axis=-1)) for each in (observed, modelled)), FEWEST_DAYS
-        )
+        name: correlation(_daily_changes(observed[name]), _daily_changes(modelled[name]), FEWEST_DAYS)
         for name in observed
     }
     r_pressure = np.fmax(r[PRESSURE], r[SEA_LEVEL])
@@ -67,6 +65,10 @@ def check_cells(sample: Sample, cell_elevation: np.ndarray) -> str | None:
     )
 
 
+def _daily_changes(values: np.ndarray) -> np.ndarray:
+    return np.diff(by_day(values).mean(axis=-1))
+
+
 def check_seasons(sample: Sample) -> str | None:
     """Stations that are warmest in their hemisphere's winter."""
     daily, latitude = np.nanmean(by_day(sample.observed[TEMPERATURE]), axis=-1), sample.column("latitude")
@@ -78,8 +80,6 @@ def check_seasons(sample: Sample) -> str | None:
     wrong &= (correlation(daily, summer, 30) < -RELATED) & (
         np.nanstd(daily, axis=1) > SMALLEST_SEASON / 2**0.5
     )
-    # A probe that fails for one winter is no wrong latitude: the cold must come in summer too.
-    wrong &= np.nanmedian(np.abs(daily - np.nanmedian(daily, axis=1, keepdims=True)), axis=1) > 1
     if not wrong.any():
         return None
     return (
