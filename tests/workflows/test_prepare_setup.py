@@ -125,9 +125,10 @@ def test_an_append_is_held_to_the_stations_own_past_and_trust_is_remembered(tmp_
     prepare(table[~late], out=out)
     local = shifted(table[late], 8)
     assert "UTC+08:00" in refusal(local, stations=None, append=True, out=out)
-    assert not accepted(local, stations=None, append=True, trust_setup=True, out=out)
-    assert not accepted(shifted(local[-1:], 1), stations=None, append=True, out=out)
-    refusal(stations=SITES, append=True, trust_setup=False, out=out)
+    first, second = (local[local["station"].isin(names)] for names in (["A", "B"], ["C"]))
+    assert not accepted(first, stations=None, append=True, trust_setup=True, out=out)
+    assert not accepted(second, stations=None, append=True, out=out)
+    refusal(second, stations=None, append=True, trust_setup=False, out=out)
 
 
 @pytest.mark.parametrize("station", ["B", "C"])
@@ -135,14 +136,14 @@ def test_sea_level_pressure_is_refused_until_its_column_is_named(command, tmp_pa
     monkeypatch.chdir(tmp_path)
     site = SITES[SITES["station"] == station]
     table = reports(30).query("station == @station")
-    table["Pressure"] = table.pop("station_pressure") / thinning(site["elevation"].item())
+    table["station_pressure"] /= thinning(site["elevation"].item())
     table.to_csv("reports.csv", index=False)
     site.to_csv("stations.csv", index=False)
     words = ["prepare", "--observations", "reports.csv", "--stations", "stations.csv", "--out", "out"]
     outcome = command(*words)
     assert outcome.code == 2
     assert "--column sea_level_pressure=" in outcome.err
-    assert command(*words, "--column", "sea_level_pressure=Pressure").code == 0
+    assert command(*words, "--column", "sea_level_pressure=station_pressure").code == 0
     assert command(*words, "--trust-setup").code == 0
 
 
@@ -181,6 +182,12 @@ def test_a_valley_station_or_a_broken_thermometer_is_no_wrong_place():
 )
 def test_wrong_coordinates_show_without_a_grid(change, days, words):
     assert words in refusal(reports(days), stations=SITES.assign(**change))
+
+
+def test_a_winter_in_fahrenheit_is_no_wrong_hemisphere():
+    table = reports(300).query("station == 'A'")
+    table.loc[table["time"] >= "2023-11-15", "air_temperature"] += 45
+    assert accepted(table)
 
 
 def test_two_providers_are_refused_but_not_a_broken_run_or_an_upgrade():

@@ -28,19 +28,14 @@ def find_mistakes(
     """`added` is the period of the reports that an append brings."""
     hours = None if added is None else (int(to_hours(added[0].asm8)), int(to_hours(added[1].asm8)))
     is_grid = nwp is not None and "cell_latitude" in nwp.coords
-    cell_elevation = stations["model_elevation"].to_numpy(float)
-    if nwp is not None and "cell_elevation" in nwp.coords:
-        cell_elevation = nwp["cell_elevation"].to_numpy()[:, 0]
     # Statistics of nothing are NaN, and NaN convicts nobody.
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning), np.errstate(all="ignore"):
         sample = Sample.of(reports, stations, nwp, *period)
-        misplaced = (places.check_cells(sample, cell_elevation) if is_grid else None) or places.check_seasons(
-            sample
-        )
+        ids, misplaced = sample.stations["station"], places.check_cells(sample) if is_grid else None
         found = [
-            mixtures.check_ids(reports, *period) or (mixtures.check_ids(reports, *added) if added else None),
+            mixtures.check_ids(reports, ids, *period) or (added and mixtures.check_ids(reports, ids, *added)),
             None if nwp is None else mixtures.check_runs(nwp),
-            misplaced or clocks.check_clocks(sample, hours, time_zone),
-            places.check_pressure(sample, cell_elevation, hours),
+            misplaced or places.check_seasons(sample) or clocks.check_clocks(sample, hours, time_zone),
+            places.check_pressure(sample, hours),
         ]
     return [Mistake(each) if isinstance(each, str) else each for each in found if each]

@@ -227,9 +227,10 @@ def _explain(
     odd = fit.gain >= CONVINCING + np.append(np.full(len(ids), 3 * np.log(len(ids))), 0)
     odd &= (np.abs(offset) >= 2) | ((offset != 0) & causes["zone"])
     # An odd daily cycle may be the site's own. It takes the NWP, its past or a likely mistake to convict it.
-    wrong = odd & (fit.nwp_saw | fit.has_past | bool(zone) | np.any([*causes.values()], axis=0))
+    likely = np.any([*causes.values()], axis=0)
+    wrong = odd & (fit.nwp_saw | fit.has_past | bool(zone) | likely)
     # Slow sensors and hourly means also make a station an hour or two late.
-    wrong &= (np.abs(offset) >= 3) | causes["zone"] | (fit.gain >= 2 * CONVINCING)
+    wrong &= (np.abs(offset) >= 3) | likely | (fit.gain >= 2 * CONVINCING)
     wrong &= (np.abs(offset) >= 2) | fit.nwp_saw
     certain = bool(wrong.any())
     wrong = wrong if certain else odd

@@ -9,17 +9,17 @@ import xarray as xr
 from stationcast._util import memmap
 from stationcast._util.clock import describe, to_hours
 from stationcast._util.wording import some
-from stationcast.dataset.checks.sample import by_day
+from stationcast.dataset.checks.sample import by_day, spread
 from stationcast.variables import VARIABLES, Variable
 
 RUN = "forecast_reference_time"
 ONE_PROVIDER = "Give --nwp the files of one provider, and prepare another dataset from the other's."
 STRETCHES, STRETCH_RUNS, RUNS_BACK = 8, 32, 8
-MOST_STATIONS, LEADS = 50, 72
+MOST_STATIONS, LEADS = 20, 72
 CLOSER = 1.6  # times, that an older run must be than the newest before
 FEWEST_RETURNS, RETURN_SHARE = 4, 0.3
 
-MOST_ROWS, ROW_STRETCHES = 300_000, 4
+MOST_ROWS, ROW_STRETCHES = 100_000, 4
 FEWEST_MOMENTS = 24
 
 
@@ -31,7 +31,7 @@ def check_runs(nwp: xr.Dataset) -> str | None:
     if RUN not in nwp.dims:
         return None
     reference, leads = to_hours(nwp[RUN]), nwp["lead_hours"].to_numpy()
-    stations = np.unique(np.linspace(0, nwp.sizes["station"] - 1, MOST_STATIONS).astype(int))
+    stations = spread(nwp.sizes["station"], MOST_STATIONS)
     ends = np.linspace(len(reference), min(STRETCH_RUNS, len(reference)), STRETCHES).astype(int)
     for end in memmap.each(dict.fromkeys(ends.tolist())):
         rows = slice(max(0, end - STRETCH_RUNS), end)
@@ -101,25 +101,27 @@ def check_repeated_runs(stored: xr.Dataset, new: xr.Dataset) -> str | None:
 
 
 def check_conflict_notes(guidance: xr.Dataset, notes: list[str]) -> str | None:
-    """Grids that give much of the NWP twice with other values, as the reader's note counts them."""
-    found = [match for note in notes if (match := re.match(r"([\d,]+) fields came twice", note))]
-    if not found or RUN not in guidance.dims:
+    """Grids that give the same runs twice with other values, as the reader's notes tell."""
+    if RUN not in guidance.dims:
         return None
+    text = "\n".join(notes)
+    twice = re.search(r"^(\d+) fields came twice", text, re.MULTILINE)
     # Each run has up to one field for each lead and variable, and one broken run is no mistake.
-    conflicts, leads = int(found[-1][1].replace(",", "")), guidance.sizes["lead_hours"]
-    if conflicts <= leads * max(len(guidance.data_vars) + 1, guidance.sizes[RUN] / 2):
-        return None
-    return f"The NWP gives {conflicts:,} fields of its runs twice, with other values. {ONE_PROVIDER}"
+    most = guidance.sizes["lead_hours"] * max(len(guidance.data_vars) + 1, guidance.sizes[RUN] / 2)
+    # The reader averages files without member numbers as an ensemble, but no ensemble has just two.
+    if (twice and int(twice[1]) > most) or "Up to 2 files give different values" in text:
+        return f"The NWP gives the same runs twice, with other values. {ONE_PROVIDER}"
+    return None
 
 
-def check_ids(reports: pd.DataFrame, first: pd.Timestamp, last: pd.Timestamp) -> str | None:
+def check_ids(reports: pd.DataFrame, ids: pd.Series, first: pd.Timestamp, last: pd.Timestamp) -> str | None:
     """Ids whose reports contradict each other for the same moment, or alternate between two series."""
-    rows = _sampled_rows(reports, first, last).sort_values(["station", "time"], kind="stable")
+    rows = _sampled_rows(reports, ids, first, last).sort_values(["station", "time"], kind="stable")
     examples: dict[str, str] = {}
     for variable in _comparable(rows):
         known = rows.loc[rows[variable.name].notna(), ["station", "time", variable.name]]
         moments = known.groupby(["station", "time"], observed=True)[variable.name].agg(["min", "max", "size"])
-        spread = moments["max"] - moments["min"]
+        apart = moments["max"] - moments["min"]
         # Two sensors a few minutes apart: each value is nearer to the last but one than to the last.
         series, times = moments["min"].groupby("station"), moments.reset_index().groupby("station")["time"]
         step = series.diff().abs().where(times.diff(2).to_numpy() <= np.timedelta64(1, "h"))
@@ -128,7 +130,7 @@ def check_ids(reports: pd.DataFrame, first: pd.Timestamp, last: pd.Timestamp) ->
             {
                 "moments": 1,
                 "repeated": moments["size"] > 1,
-                "conflicts": spread > variable.agreement + 1e-3,
+                "conflicts": apart > variable.agreement + 1e-3,
                 "alternates": alternates,
             }
         )
@@ -137,7 +139,7 @@ def check_ids(reports: pd.DataFrame, first: pd.Timestamp, last: pd.Timestamp) ->
         conflicting &= counts["conflicts"] >= counts["repeated"] / 4
         alternating = counts["alternates"] >= np.maximum(FEWEST_MOMENTS, counts["moments"] / 3)
         for station in counts.index[conflicting | alternating]:
-            size = (spread if conflicting[station] else step)[station]
+            size = (apart if conflicting[station] else step)[station]
             examples.setdefault(
                 station,
                 f"{variable.name} by {size[size > variable.agreement].median():.1f} {variable.unit} "
@@ -153,14 +155,14 @@ def check_ids(reports: pd.DataFrame, first: pd.Timestamp, last: pd.Timestamp) ->
     )
 
 
-def _sampled_rows(reports: pd.DataFrame, first: pd.Timestamp, last: pd.Timestamp) -> pd.DataFrame:
-    """The reports of a few stretches spread over the period, of two days at least."""
-    span = last - first + pd.Timedelta(hours=1)
-    if len(reports) <= MOST_ROWS:
-        return reports[reports["time"].between(first, last)]
-    spacing = span / ROW_STRETCHES
-    length = max(spacing * MOST_ROWS / len(reports), pd.Timedelta(days=2))
-    return pd.concat(
-        part[part["time"].between(first, last) & ((last - part["time"]) % spacing < length)]
-        for part in memmap.parts(reports)
+def _sampled_rows(
+    reports: pd.DataFrame, ids: pd.Series, first: pd.Timestamp, last: pd.Timestamp
+) -> pd.DataFrame:
+    """The reports of a few stretches spread over the period, each of a day at least."""
+    day, stations = pd.Timedelta(days=1), len(reports["station"].cat.categories)
+    spacing = max((last - first) / ROW_STRETCHES, day)
+    length = max(spacing * min(1, MOST_ROWS / len(reports) * stations / len(ids)), day)
+    parts = (
+        part[part["time"].between(first, last) & part["station"].isin(ids)] for part in memmap.parts(reports)
     )
+    return pd.concat(part[(last - part["time"]) % spacing < length] for part in parts)

@@ -1,6 +1,7 @@
 """Coordinates and elevations that the reports contradict."""
 
 import numpy as np
+import pandas as pd
 
 from stationcast._util.clock import HOURS_PER_YEAR, to_times
 from stationcast._util.wording import some
@@ -13,15 +14,15 @@ FAR_DEGREES, IMPOSSIBLE_DEGREES = 12, 20  # °C
 FEWEST_DAYS = 14  # for a correlation
 UNRELATED, RELATED = 0.2, 0.7
 
-TROPICS = 23
+TROPICS = 15  # degrees, within which the rains may set the seasons
 FEWEST_MONTHS = 7
-SMALLEST_SEASON = 3.0  # °C of amplitude
+SMALLEST_SEASON = 2.5  # °C of amplitude
 NORTHERN_WARMEST_HOUR = 24 * 203  # 22 July
 
 LOWEST_METRES = 125  # below which the two pressures differ by too little to tell
 
 
-def check_cells(sample: Sample, cell_elevation: np.ndarray) -> str | None:
+def check_cells(sample: Sample) -> str | None:
     """Stations whose grid cell has another place's weather.
 
     It takes two of thermometer, barometer and elevation, since one may be broken. A station whose day-to-day
@@ -30,7 +31,7 @@ def check_cells(sample: Sample, cell_elevation: np.ndarray) -> str | None:
     observed, modelled = sample.observed, sample.modelled
     warmer = np.nanmedian(observed[TEMPERATURE] - modelled[TEMPERATURE], axis=1)
     by_pressure = SCALE_HEIGHT * np.log(np.nanmedian(modelled[PRESSURE] / observed[PRESSURE], axis=1))
-    listed = sample.column("elevation") - cell_elevation
+    listed = sample.column("elevation") - sample.column("model_elevation")
     higher = np.where(np.isnan(listed), by_pressure, listed)
     # An inversion can undo the lapse rate, so the smaller difference counts.
     unexplained = np.fmin(np.abs(warmer), np.abs(warmer + LAPSE_RATE * higher))
@@ -77,9 +78,9 @@ def check_seasons(sample: Sample) -> str | None:
     covered = sum(~np.isnan(daily[:, months == month]).all(axis=1) for month in range(12))
     summer = np.cos(angle) * np.sign(latitude)[:, None]
     wrong = (covered >= FEWEST_MONTHS) & (np.abs(latitude) > TROPICS)
-    wrong &= (correlation(daily, summer, 30) < -RELATED) & (
-        np.nanstd(daily, axis=1) > SMALLEST_SEASON / 2**0.5
-    )
+    wrong &= (correlation(daily, summer, 30) < -0.5) & (np.nanstd(daily, axis=1) > SMALLEST_SEASON / 2**0.5)
+    # A thermometer that fails for a season can mimic this, but it jumps.
+    wrong &= pd.DataFrame(daily.T).ffill().diff().abs().max().to_numpy() < IMPOSSIBLE_DEGREES
     if not wrong.any():
         return None
     return (
@@ -88,10 +89,10 @@ def check_seasons(sample: Sample) -> str | None:
     )
 
 
-def check_pressure(sample: Sample, cell_elevation: np.ndarray, added: tuple[int, int] | None) -> str | None:
+def check_pressure(sample: Sample, added: tuple[int, int] | None) -> str | None:
     """Stations well above the sea whose station pressure is the sea-level pressure."""
     pressure, elevation = sample.observed[PRESSURE], sample.column("elevation")
-    reduced = sample.modelled[PRESSURE] * np.exp(cell_elevation / SCALE_HEIGHT)[:, None]
+    reduced = sample.modelled[PRESSURE] * np.exp(sample.column("model_elevation") / SCALE_HEIGHT)[:, None]
     at_sea = sample.observed[SEA_LEVEL]
     for stand_in in (sample.modelled[SEA_LEVEL], reduced):
         at_sea = np.where(np.isnan(at_sea), stand_in, at_sea)

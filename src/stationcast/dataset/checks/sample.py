@@ -14,7 +14,7 @@ from stationcast.variables import VARIABLES
 # The sun and the standard atmosphere say what to expect of these.
 TEMPERATURE, PRESSURE, SEA_LEVEL = "air_temperature", "station_pressure", "sea_level_pressure"
 BLOCK_HOURS = 14 * 24
-MOST_STATION_HOURS = 500_000
+MOST_STATIONS, MOST_STATION_HOURS = 1000, 500_000
 FEWEST_BLOCKS = 2
 LONGEST_STEP = 6  # hours between values that are bridged
 LONGEST_LEAD = 48
@@ -45,9 +45,13 @@ class Sample:
         first: pd.Timestamp,
         last: pd.Timestamp,
     ) -> Self:
+        chosen = spread(len(stations), MOST_STATIONS)
+        stations = stations.iloc[chosen].reset_index(drop=True)
+        if nwp is not None and "cell_elevation" in nwp.coords:
+            stations = stations.assign(model_elevation=nwp["cell_elevation"].to_numpy()[chosen, 0])
         hours = _sampled_hours(int(to_hours(first.asm8)), int(to_hours(last.asm8)), len(stations))
         observed = _hourly_means(reports, pd.Index(stations["station"]), hours)
-        modelled = {name: _shortest_leads(nwp, name, hours, len(stations)) for name in observed}
+        modelled = {name: _shortest_leads(nwp, name, hours, chosen) for name in observed}
         steps = [
             np.max([_bridge(each, hours) for each in side.values()], axis=0) for side in (observed, modelled)
         ]
@@ -60,6 +64,11 @@ class Sample:
 
     def column(self, name: str) -> np.ndarray:
         return self.stations[name].to_numpy(float)
+
+
+def spread(count: int, most: int) -> np.ndarray:
+    """Up to `most` positions, evenly spread over `count`."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def by_day(values: np.ndarray) -> np.ndarray:
@@ -78,8 +87,8 @@ def correlation(one: np.ndarray, other: np.ndarray, fewest: int) -> np.ndarray:
 def _sampled_hours(first: int, last: int, stations: int) -> np.ndarray:
     """Fortnights spread evenly over the period, the newest among them."""
     blocks = (last - first) // BLOCK_HOURS + 1
-    wanted = min(blocks, max(FEWEST_BLOCKS, MOST_STATION_HOURS // (stations * BLOCK_HOURS)))
-    ends = last - BLOCK_HOURS * np.linspace(0, blocks - 1, wanted).round().astype(int)
+    wanted = max(FEWEST_BLOCKS, MOST_STATION_HOURS // (stations * BLOCK_HOURS))
+    ends = last - BLOCK_HOURS * spread(blocks, wanted)
     hours = (ends[::-1, None] + np.arange(1 - BLOCK_HOURS, 1)).ravel()
     return hours[(last - hours) // 24 <= (last - first) // 24]
 
@@ -101,8 +110,8 @@ def _hourly_means(reports: pd.DataFrame, ids: pd.Index, hours: np.ndarray) -> di
     return {name: total / np.where(number, number, np.nan) for name, (total, number) in sums.items()}
 
 
-def _shortest_leads(nwp: xr.Dataset | None, name: str, hours: np.ndarray, stations: int) -> np.ndarray:
-    series = np.full((stations, len(hours)), np.nan, np.float32)
+def _shortest_leads(nwp: xr.Dataset | None, name: str, hours: np.ndarray, stations: np.ndarray) -> np.ndarray:
+    series = np.full((len(stations), len(hours)), np.nan, np.float32)
     if nwp is None or name not in nwp:
         return series
     values, times = nwp[name].to_numpy()[..., 0], nwp.indexes[nwp[name].dims[0]].as_unit("ns")
@@ -110,7 +119,7 @@ def _shortest_leads(nwp: xr.Dataset | None, name: str, hours: np.ndarray, statio
     for position in memmap.each(np.flatnonzero(leads <= leads.min() + LONGEST_LEAD)):
         rows = times.get_indexer(to_times(hours - leads[position]))
         found = rows >= 0
-        at_lead = (values[rows[found], position] if values.ndim == 3 else values[rows[found]]).T
+        at_lead = (values[rows[found], position] if values.ndim == 3 else values[rows[found]]).T[stations]
         series[:, found] = np.where(np.isnan(series[:, found]), at_lead, series[:, found])
     return series
 

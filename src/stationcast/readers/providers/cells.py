@@ -10,6 +10,7 @@ from operator import itemgetter
 import numpy as np
 import pandas as pd
 
+from stationcast._util.clock import YEARS
 from stationcast.errors import StationcastError
 from stationcast.readers.source import ReadOptions, Source
 from stationcast.readers.tables.loading import table_of_frame
@@ -18,7 +19,6 @@ from stationcast.readers.text import head_text, open_text
 
 NUMBER = r"[+-]?([0-9]{1,15}(\.[0-9]*)?|\.[0-9]+)([eE](-[0-9]{1,2}|\+0[0-9]))?"
 GROUPED = "^([1-9][0-9]{0,2})[. \xa0\u202f]([0-9]{3}[.][0-9]+)$"  # thousands, where decimals leave no doubt
-YEARS = (1700, 2200)
 BATCH_ROWS = 20_000
 PADDING = " \t\r\n\x1a"  # old archives end with the DOS end-of-file mark
 

@@ -11,8 +11,6 @@ import pyarrow as pa
 from stationcast.readers.tables.headers import Column
 from stationcast.readers.tables.table import Table, distinct
 
-FIRST_YEAR, LAST_YEAR = 1800, 2200
-
 _ZONE = r"(?P<zone>(?:UTC|GMT)?\s*[+-]\d\d?(?::?\d\d)?|[A-Z][A-Za-z_/]*)?"
 _CLOCK = (
     r"(?P<hour>\d\d?)(?:[:.h]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d(?:[.,]\d+)?))?)?"

@@ -5,7 +5,8 @@ from datetime import UTC, tzinfo
 import numpy as np
 import pandas as pd
 
-from stationcast.readers.tables.dates import FIRST_YEAR, LAST_YEAR, Stamps, holds_clock, read_clock
+from stationcast._util.clock import YEARS
+from stationcast.readers.tables.dates import Stamps, holds_clock, read_clock
 from stationcast.readers.tables.headers import Column
 from stationcast.readers.tables.numbers import read_numbers
 from stationcast.readers.tables.table import Table, distinct, shorten
@@ -120,7 +121,7 @@ def _whole_numbers(table: Table, column: Column, low: int, high: int) -> np.ndar
 
 def _join_dates(table: Table) -> np.ndarray:
     year = table.best("year")[0]
-    years = _whole_numbers(table, year, 0, LAST_YEAR)
+    years = _whole_numbers(table, year, 0, YEARS[1])
     years += np.select([years < 69, years < 100], [2000, 1900])
     if not (table.has("month") and table.has("day")):
         return _count_days(table, (years - 1970).astype("M8[Y]"))
@@ -146,8 +147,8 @@ def _place(
     table: Table, column: Column, header_zone: str, wall: np.ndarray, zones: Zones, series: np.ndarray
 ) -> np.ndarray:
     """UTC, by the zone in the cell, else in a column of zones, the header, the option or the title."""
-    if (wrong := (wall < np.datetime64(str(FIRST_YEAR))) | (wall > np.datetime64(str(LAST_YEAR)))).any():
-        raise table.error_at(column, wrong, f"is not between {FIRST_YEAR} and {LAST_YEAR}. Correct it.")
+    if (wrong := (wall < np.datetime64(str(YEARS[0]))) | (wall > np.datetime64(str(YEARS[1])))).any():
+        raise table.error_at(column, wrong, f"is not between {YEARS[0]} and {YEARS[1]}. Correct it.")
     codes, names = zones
     if not any(names) and not find_zone(header_zone) and (zone_column := table.column("time_zone")):
         codes, names = distinct(table[zone_column])
