@@ -12,6 +12,7 @@ from scipy.signal import lfilter
 from stationcast.errors import StationcastError
 from stationcast.readers.source import ReadOptions
 from stationcast.workflows.prepare import prepare
+from stationcast.workflows.simulate import simulate
 
 START, RUN = pd.Timestamp("2023-06-01"), "forecast_reference_time"
 SITES = pd.DataFrame(
@@ -198,6 +199,14 @@ def test_two_providers_are_refused_but_not_a_broken_run_or_an_upgrade():
     assert accepted(reports(), nwp=one)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_runs_with_large_independent_errors_are_one_provider(seed):
+    one = runs().query("station == 'A'")
+    errors = np.random.default_rng(seed).normal(0, 3, one[RUN].nunique())
+    one["air_temperature"] += errors[pd.factorize(one[RUN])[0]]
+    assert accepted(reports().query("station == 'A'"), nwp=one)
+
+
 def test_another_providers_values_for_the_same_runs_are_refused(tmp_path):
     prepare(reports(), stations=SITES, nwp=runs(), out=tmp_path / "out")
     assert "one provider" in refusal(nwp=runs(bias=3), append=True, out=tmp_path / "out")
@@ -217,6 +226,11 @@ def test_two_stations_under_one_id_are_refused(minutes):
     assert "share the id A:" in message
     assert "--column station=" in message
     assert accepted(pd.concat([table, shifted(table, minutes / 60).round({"air_temperature": 0})]))
+
+
+def test_the_simulators_files_pass(tmp_path):
+    files = simulate(tmp_path, stations=2, days=12, seed=2)
+    assert accepted(files.observations, stations=files.stations, nwp=files.nwp)
 
 
 def real(folder):

@@ -1,10 +1,12 @@
 """Two sources passed off as one: two providers' runs, or two stations under one id."""
 
 import re
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import bdtrc
 
 from stationcast._util import memmap
 from stationcast._util.clock import describe, to_hours
@@ -14,46 +16,59 @@ from stationcast.variables import VARIABLES, Variable
 
 RUN = "forecast_reference_time"
 ONE_PROVIDER = "Give --nwp the files of one provider, and prepare another dataset from the other's."
-STRETCHES, STRETCH_RUNS, RUNS_BACK = 8, 32, 8
+STRETCHES, STRETCH_RUNS, NEWEST_RUNS, RUNS_BACK = 3, 100, 24, 8
 MOST_STATIONS, LEADS = 20, 72
-CLOSER = 1.6  # times, that an older run must be than the newest before
-FEWEST_RETURNS, RETURN_SHARE = 4, 0.3
+RATIOS, SIGNIFICANCE = (1.6, 5.0), 5e-6
+FEWEST_REPEATED_RUNS = 4
 
 MOST_ROWS, ROW_STRETCHES = 100_000, 4
 FEWEST_MOMENTS = 24
 
 
 def check_runs(nwp: xr.Dataset) -> str | None:
-    """Runs that keep returning to what an older run said, against the one just before.
-
-    One model's runs drift apart with age. A broken run causes one such return, and an upgrade none.
-    """
+    """Runs that regularly agree with a certain older run better than with the one just before."""
     if RUN not in nwp.dims:
         return None
     reference, leads = to_hours(nwp[RUN]), nwp["lead_hours"].to_numpy()
-    stations = spread(nwp.sizes["station"], MOST_STATIONS)
-    ends = np.linspace(len(reference), min(STRETCH_RUNS, len(reference)), STRETCHES).astype(int)
-    for end in memmap.each(dict.fromkeys(ends.tolist())):
+    stations, leads = spread(nwp.sizes["station"], MOST_STATIONS), leads[leads <= LEADS]
+    for end in memmap.each(range(len(reference), 0, -max(STRETCH_RUNS, len(reference) // STRETCHES + 1))):
         rows = slice(max(0, end - STRETCH_RUNS), end)
         for variable in _comparable(nwp):
-            values = nwp[variable.name].to_numpy()[
-                rows, : np.searchsorted(leads, LEADS, "right"), stations, 0
-            ]
-            distance = _distances(values, reference[rows], leads[: values.shape[1]])
-            newest, older = distance[:, 0], np.fmin.reduce(distance[:, 1:], axis=1)
-            returns = (newest > CLOSER * older) & (newest > variable.agreement)
-            # One model's runs do flip back and forth for a day or two, but not by much.
-            stark = (newest > 2 * CLOSER * older) & (newest > 2 * variable.agreement)
-            many = returns.sum() >= RETURN_SHARE * np.isfinite(newest + older).sum()
-            if many and (returns.sum() >= 3 * FEWEST_RETURNS or stark.sum() >= FEWEST_RETURNS):
-                run = rows.start + int(np.flatnonzero(returns)[-1])
+            values = nwp[variable.name].to_numpy()[rows, : len(leads), stations, 0]
+            distance = _distances(values, reference[rows], leads)
+            if found := _regular_returns(distance, reference[rows], variable.agreement):
+                runs, back = found
+                before, older = np.median(distance[runs][:, [0, back]], axis=0)
+                one, other = (describe(reference[rows][runs[-1] - step]) for step in (1, 0))
                 return (
-                    f"The NWP looks like two providers' runs mixed. In {variable.name}, {returns.sum()} of "
-                    f"{len(returns)} runs differ from the one before by {np.median(newest[returns]):.1f} "
-                    f"{variable.unit}, but from an older one by only {np.median(older[returns]):.1f}; "
-                    f"compare the runs of {describe(reference[run - 1])} and {describe(reference[run])}. "
-                    f"{ONE_PROVIDER}"
+                    f"The NWP looks like two providers' runs mixed. In {variable.name}, runs keep differing "
+                    f"from the one before by {before:.1f} {variable.unit}, but from an older one by only "
+                    f"{older:.1f}; compare the runs of {one} and {other}. {ONE_PROVIDER}"
                 )
+    return None
+
+
+def _regular_returns(
+    distance: np.ndarray, reference: np.ndarray, least: float
+) -> tuple[np.ndarray, int] | None:
+    """The runs that show it, and the column of the older run, by a sign test.
+
+    One model's runs drift apart with age, or at worst have independent errors. Then one distance is c times
+    another with a chance of at most 1 − (2/π)·arctan(c). A broken run or an upgrade is too rare to count.
+    """
+    everything, cycle = np.arange(len(reference)), reference % 24
+    groups = [
+        everything,
+        everything[-NEWEST_RUNS:],
+        *(everything[cycle == hour] for hour in np.unique(cycle)),
+    ]
+    for ratio, runs in product(RATIOS, groups):
+        before, older = distance[runs, :1], distance[runs]
+        returns = (before > ratio * older) & (before > least)
+        tries = np.isfinite(before + older).sum(axis=0)
+        chance = bdtrc(returns.sum(axis=0) - 1, tries, 1 - 2 / np.pi * np.arctan(ratio))
+        if chance[back := int(chance.argmin())] < SIGNIFICANCE:
+            return runs[returns[:, back]], back
     return None
 
 
@@ -83,7 +98,7 @@ def check_repeated_runs(stored: xr.Dataset, new: xr.Dataset) -> str | None:
     if RUN not in stored.dims or RUN not in new.dims:
         return None
     differing = []
-    for run in stored.indexes[RUN].intersection(new.indexes[RUN])[-STRETCH_RUNS:]:
+    for run in stored.indexes[RUN].intersection(new.indexes[RUN])[-NEWEST_RUNS:]:
         one, other = (each.sel({RUN: run}).isel(cell=0).reset_coords(drop=True) for each in (stored, new))
         gaps = (
             np.nanmean(np.abs(one[variable.name] - other[variable.name])) / variable.agreement
@@ -92,7 +107,7 @@ def check_repeated_runs(stored: xr.Dataset, new: xr.Dataset) -> str | None:
         )
         if any(gap > 0.25 for gap in gaps):
             differing.append(run)
-    if len(differing) < FEWEST_RETURNS:
+    if len(differing) < FEWEST_REPEATED_RUNS:
         return None
     return (
         f"The new NWP gives {len(differing)} runs that the dataset already has, such as that of "

@@ -15,7 +15,7 @@ FEWEST_DAYS = 14  # for a correlation
 UNRELATED, RELATED = 0.2, 0.7
 
 TROPICS = 15  # degrees, within which the rains may set the seasons
-FEWEST_MONTHS = 7
+FEWEST_MONTHS = 6
 SMALLEST_SEASON = 2.5  # °C of amplitude
 NORTHERN_WARMEST_HOUR = 24 * 203  # 22 July
 

@@ -16,6 +16,7 @@ TEMPERATURE, PRESSURE, SEA_LEVEL = "air_temperature", "station_pressure", "sea_l
 BLOCK_HOURS = 14 * 24
 MOST_STATIONS, MOST_STATION_HOURS = 1000, 500_000
 FEWEST_BLOCKS = 2
+GOLDEN = (5**0.5 - 1) / 2
 LONGEST_STEP = 6  # hours between values that are bridged
 LONGEST_LEAD = 48
 
@@ -85,10 +86,16 @@ def correlation(one: np.ndarray, other: np.ndarray, fewest: int) -> np.ndarray:
 
 
 def _sampled_hours(first: int, last: int, stations: int) -> np.ndarray:
-    """Fortnights spread evenly over the period, the newest among them."""
+    """Fortnights spread over the period, the newest among them."""
     blocks = (last - first) // BLOCK_HOURS + 1
     wanted = max(FEWEST_BLOCKS, MOST_STATION_HOURS // (stations * BLOCK_HOURS))
-    ends = last - BLOCK_HOURS * spread(blocks, wanted)
+    # Even steps could meet the same months in every year. Steps by the golden ratio cannot.
+    chosen = (
+        np.arange(blocks)
+        if wanted >= blocks
+        else np.unique((np.arange(wanted) * GOLDEN % 1 * blocks).astype(int))
+    )
+    ends = last - BLOCK_HOURS * chosen
     hours = (ends[::-1, None] + np.arange(1 - BLOCK_HOURS, 1)).ravel()
     return hours[(last - hours) // 24 <= (last - first) // 24]
 
