@@ -1,6 +1,8 @@
 """What a file does not say is asked for, in one message, and the answers give the right values."""
 
 import shlex
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -73,6 +75,25 @@ def test_one_message_lists_all_that_is_needed_and_following_it_gives_the_right_v
     expected = {"air_temperature": 15, "dew_point": 0, "wind_speed": 4.47, "wind_gust": 8.94}
     assert found == pytest.approx(expected | {"sea_level_pressure": 1013.24}, abs=0.01)
     assert "'Dew' → dew_point, degF (like 'Temp')" in outcome.err
+
+
+def test_a_bare_temperature_is_asked_for_with_a_bare_wind(tmp_path):
+    asked = refusal(tmp_path, "time,Temp,Wind\n2024-03-13T14,40,5\n")
+    assert asked.endswith("Add: --unit wind_speed=UNIT --unit air_temperature=UNIT")
+
+
+def test_a_new_record_is_read_with_no_other_change(tmp_path):
+    script = f"""
+from dataclasses import replace
+from stationcast import variables
+soil = replace(variables.VARIABLES["dew_point"], name="soil_temperature", headers="tsoil", limits=(-50, 70))
+variables.VARIABLES[soil.name], variables.LIMITS[soil.name] = soil, soil.limits
+variables.OBSERVED = tuple(variables.VARIABLES)
+from stationcast.readers.dispatch import read_observations
+print(read_observations({str(tmp_path)!r}).reports["soil_temperature"].round(3).tolist())
+"""
+    write(tmp_path, "time,T soil (K)\n2024-03-13T14,283.15\n2024-03-13T15,999.9\n")
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[10.0, nan]"
 
 
 def test_convert_says_what_it_made_of_each_column(command, tmp_path):

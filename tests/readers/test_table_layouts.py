@@ -32,6 +32,7 @@ SAVED = {
     "thousands points": GERMAN.replace("101", "1.01"),
     "thousands commas": re.sub(r"1(01\d\.\d)", r'"1,\1"', TIDY),
     "tabs": TIDY.replace(",", "\t"),
+    "single spaces": TIDY.replace(",", " "),
     "spaces after commas": TIDY.replace(",", ", "),
     "sep line": "sep=;\n" + GERMAN,
     "title": 'Hill "farm, station export\nDate,2024-04-01\n\n' + TIDY,

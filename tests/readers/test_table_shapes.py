@@ -37,6 +37,7 @@ SAME = {
     + ROWS.replace("\n", ",70\n"),
     "second header row": "Time,Temp,Wind,Temp\n,Out (°F),Speed (km/h),Max (°F)\n"
     + ROWS.replace("\n", ",70\n"),
+    "units below a description": "Time,Temp,Wind\nZeit,in der Hütte,am Mast\n,°F,km/h\n" + ROWS,
     "nearly empty units row": STATED.replace("\n", '\n"TS","",""\n"","",""\n', 1),
     "misspelt unit": "Time,Temp (Celcius),Wind (km/h)\n" + ROWS.replace("50", "10").replace("59", "15"),
     "missing hours": STATED.replace("\n", "\n2024-03-13 13:00\n", 1) + "2024-03-13 16:00",
@@ -153,6 +154,16 @@ def test_a_stray_letter_case_is_no_station_of_its_own(tmp_path, lead):
     text = "".join(f"2024-03-01T{hour},{'1,' * bool(lead)}{name},{hour}\n" for hour, name in rows)
     found = convert(write(tmp_path, f"{header},station,air_temperature\n{text}"))
     assert set(found["station"]) == {"KLGA"} and set(found["air_temperature"]) == {0, 1, 2, 3}
+
+
+def test_the_rows_of_a_station_list_are_no_legend_for_want_of_a_date(tmp_path):
+    text = "station,name,lat,lon,date\nA,Top,,,\nB,Low,1,2,2020-01-01\nC,Far,,,\n"
+    assert convert(write(tmp_path, text))["station"].tolist() == ["A", "B", "C"]
+
+
+def test_a_header_is_sought_only_so_far(tmp_path):
+    with pytest.raises(StationcastError, match="no header row"):
+        reports(tmp_path, "a remark\n" * 2_000 + STATED)
 
 
 def test_a_lone_station_list_is_converted(tmp_path):

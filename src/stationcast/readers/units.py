@@ -118,6 +118,13 @@ def usual_units(variable: str) -> list[str]:
     return [words.split()[0] for words in _UNITS[QUANTITIES[variable]]]
 
 
+def usual_spelling(unit: str, variable: str) -> str:
+    conversion = find_conversion(unit, variable)
+    return next(
+        (usual for usual in usual_units(variable) if find_conversion(usual, variable) == conversion), unit
+    )
+
+
 def to_our_units(values: ArrayLike, unit: str, variable: str) -> np.ndarray:
     """`values` of `variable` (a key of QUANTITIES) in our unit. An unknown unit is refused."""
     conversion = find_conversion(unit, variable)

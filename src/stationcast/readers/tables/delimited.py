@@ -87,7 +87,7 @@ class _Reader:
 
     def read(self) -> Pieces:
         """Parse the file. The result gives each part with its label: floats, or else categories."""
-        if not self.body:
+        if not self.body and len(self.source.head) < HEAD_BYTES:
             return lambda: [(self.source.label, pd.DataFrame(columns=range(self.width), dtype=str))]
         for numeric in [self.numeric, set()][not self.numeric :]:  # some number may not be written plainly
             try:
@@ -213,6 +213,10 @@ class _Reader:
             if any(cell.strip() for cell in cells[position].unique()):
                 line = int(cells.index[cells[position].str.strip() != ""][0])
                 raise self._uneven(line, self.width, len(self.layout.columns))
+        if self.legend:
+            table.notes.append(
+                f"{self.source.label}: took line {self.legend_line} and those below for a legend."
+            )
         if self.gaps:
             table.notes.append(f"{self.source.label}: {self.gaps.total():,} rows have a time but no values.")
 

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from bisect import bisect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -41,9 +42,8 @@ class Dialect:
 
 
 _DIALECTS = [
-    *map(Dialect, ",;\t|"),
+    *map(Dialect, ",;\t| "),
     *(Dialect("\t", True, names, stamps) for names in (True, False) for stamps in (False, True)),
-    Dialect(" "),  # two spaces leave a cell empty
 ]
 
 
@@ -75,21 +75,24 @@ def choose_dialect(
         lengths = [len(row) for row in body[:50] if not is_legend(layout.columns, row)]
         fitting = lengths.count(len(layout.columns))
         fits = 2 * fitting > len(lengths) or (layout.known and (fitting or layout.known.ragged))
-        if dialect.separator == " " or dialect.aligned:
+        spaced = dialect.separator == " " or dialect.aligned
+        if dialect.separator == " " and not all(column.header for column in layout.columns[:-1]):
+            continue  # as a separator, two spaces leave a cell empty
+        if spaced:
             two_columns = {"date"} < {column.role for column in layout.columns} & {"date", "time", "hour"}
             if not (body and fits) or (dialect.spaced_stamps and two_columns):
                 continue
             if dialect.spaced_names and layout.known and not fitting:
                 continue
-        found.append((dialect, layout, body))
-        if layout.merit[0] and fits:
+        found.append(((layout.merit, fitting), (dialect, layout, body)))
+        if layout.merit[0] and (fitting == len(lengths) and layout.known if spaced else fits):
             break
     if not found:
         raise StationcastError(
             f"{label} is not in a known format, and has no header row with names such as time, station or "
             "latitude. If it is a table, name its columns with --column, as in --column time=HEADER."
         )
-    return max(found, key=lambda choice: choice[1].merit)
+    return max(found, key=lambda choice: choice[0])[1]
 
 
 def _align(dialect: Dialect, lines: list[str], rows: list[list[str]], number: int, header: int) -> list[str]:
@@ -97,9 +100,11 @@ def _align(dialect: Dialect, lines: list[str], rows: list[list[str]], number: in
     if len(rows[number]) == len(rows[header]) or not rows[number]:
         return rows[number]
     names = dialect.words(lines[header])
-    cells = [""] * len(names)
-    for word in dialect.words(lines[number])[: 2 * len(names)]:
-        gaps = [max(name.start(), word.start()) - min(name.end(), word.end()) for name in names]
-        nearest = gaps.index(min(gaps))
+    cells, starts = [""] * len(names), [name.start() for name in names]
+    for word in dialect.words(lines[number]) if names else ():
+        after = bisect(starts, word.start())
+        beside = range(max(after - 1, 0), min(after + 1, len(names)))
+        gaps = [max(names[at].start(), word.start()) - min(names[at].end(), word.end()) for at in beside]
+        nearest = beside[gaps.index(min(gaps))]
         cells[nearest] = f"{cells[nearest]} {word[0]}".strip()
     return cells

@@ -112,7 +112,7 @@ def _key(name: str) -> str:
 
 def bare_key(header: str) -> str:
     """A header's ASCII letters and digits, without what it has in brackets."""
-    return _key(_BRACKETS.sub("", header[:200]))
+    return _key(_BRACKETS.sub("", unicodedata.normalize("NFKC", header[:200])))
 
 
 _ROLES = {
@@ -131,9 +131,12 @@ def _look_up(name: str) -> tuple[str, int] | None:
 
 
 def zone_in(text: str) -> str:
-    """The time zone that a header or title mentions, if any."""
-    found = [match[0] for match in _ZONE_WORD.finditer(text)]
-    return max(found, key=len, default="")
+    """The time zone that a header mentions, if any."""
+    return max(zones_in(text), key=len, default="")
+
+
+def zones_in(text: str) -> list[str]:
+    return [match[0] for match in _ZONE_WORD.finditer(text)]
 
 
 def _clean_unit(text: str) -> str:
@@ -176,7 +179,8 @@ def _interpret(header: str) -> tuple[str | None, str, int]:
 
 
 def unit_in(header: str, role: str) -> str:
-    """The unit or zone in the header of a column whose role the user gave."""
+    """The unit or zone in the header of a column whose role the user or a layout gave."""
+    header = unicodedata.normalize("NFKC", header[:200])
     if role in TIMES:
         return zone_in(header)
     if role not in QUANTITIES:

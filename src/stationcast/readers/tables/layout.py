@@ -10,11 +10,13 @@ from stationcast.readers.source import REPORTED
 from stationcast.readers.tables.dates import is_date, states_zone
 from stationcast.readers.tables.headers import EACH, TIMES, Column, Origin, describe, with_unit
 from stationcast.readers.tables.known import KnownLayout, recognise, recognise_without_header
+from stationcast.readers.tables.rows import is_series
 from stationcast.readers.tables.table import is_missing
 from stationcast.readers.units import QUANTITIES, find_conversion
 
 ROWS_SEARCHED = 2_000
 MAX_COLUMNS = 2_000
+_TITLE_ROWS = 200  # further down, a header must name a time and stand over data
 _DATA_ROWS_SEEN = 50  # in a row, after which no header is expected
 
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d+[.,/:-]\d[\d.,/: TZ-]*")
@@ -60,7 +62,9 @@ def find_layout(rows: Sequence[Row], chosen: Mapping[str, str], align: Align | N
         if is_data:
             continue
         below = [rows[later] for later in filled[at + 1 : at + 5]]
-        if len(row) > 1 and not dated > 1:
+        if number > _TITLE_ROWS and not any(map(_is_data, below)):
+            continue
+        if len(row) > 1 and dated < 2:
             above = align(filled[at - 1], number) if at else []
             for headers in (row, [" ".join(pair) for pair in zip_longest(above, row, fillvalue="")]):
                 if known := recognise(headers, below[0] if below else []):
@@ -69,7 +73,7 @@ def find_layout(rows: Sequence[Row], chosen: Mapping[str, str], align: Align | N
         if below and _INDEX.fullmatch(row[0].strip()) and is_date(below[0][0]):
             roles.add("time")
         claim = (len(roles) > 1 and not roles.isdisjoint({*TIMES, "year"}), len(roles))
-        if claim > merit:
+        if claim > merit and (claim[0] or number <= _TITLE_ROWS):
             best, merit = number, claim
     return _general(rows, best, merit, chosen, align) if merit[1] else None
 
@@ -116,10 +120,7 @@ def _general(
     levels = [
         row for row in rows[max(at - 1, 0) : at + 2] if len(row) == len(columns) and not is_date(row[0])
     ]
-    by_station = (
-        bool(first) and len(levels) > 1 and any(row[0].strip().lower() == "station" for row in levels)
-    )
-    by_station &= not any(_is_data(row) or all(map(is_missing, row[2:] or row[1:])) for row in levels[:2])
+    by_station = indexed and len(levels) > 1 and "station" in [row[0].strip().lower() for row in levels]
     apart = by_station or chosen.get("station") == EACH
     top = at
     if at and _is_upper_header(above := align(at - 1, at), len(columns)):
@@ -128,16 +129,17 @@ def _general(
         if all(map(is_missing, row)):
             continue
         row = align(number, at)
-        if not (_is_subheader(columns, row) or ((indexed or by_station) and not is_date(row[0]))):
+        if not (_is_subheader(columns, row) or (indexed and not is_date(row[0]))):
             break
         if first_row == at + 1 and top == at:
             columns = _join(rows[at], row, chosen, apart, lower_leads=False)
         else:  # Campbell loggers follow the units with a row such as Avg, Smp
-            stated = [with_unit(column, cell) for column, cell in zip(columns, row, strict=False)]
-            columns[: len(stated)] = [
-                new if first_row == at + 1 or _is_unit(new) else old
-                for new, old in zip(stated, columns, strict=False)
-            ]
+            for column, cell in zip(columns, row, strict=False):
+                stated = with_unit(replace(column, unit=""), cell)
+                if _is_unit(stated) and not _is_unit(column):
+                    columns[column.position] = stated
+                elif first_row == at + 1:
+                    columns[column.position] = with_unit(column, cell)
         first_row = number + 1
     if by_station or (indexed and first_row > at + 1):
         columns[0] = Column(0, "")
@@ -178,7 +180,7 @@ def _is_subheader(columns: list[Column], row: Row) -> bool:
                 known = True
             elif re.match(r"[NSEW+−-]?\s*[.,]?\d", text):
                 return False
-    return known or (timed and not _is_data(row))
+    return known or (timed and is_series(columns) and not _is_data(row))
 
 
 def _join(upper: Row, lower: Row, chosen: Mapping[str, str], apart: bool, lower_leads: bool) -> list[Column]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stationcast.readers.source import REPORTED
-from stationcast.readers.tables.headers import Column, Origin, bare_key, describe, unit_in, zone_in
+from stationcast.readers.tables.headers import Column, Origin, bare_key, describe, unit_in, zones_in
 from stationcast.readers.tables.table import Table, is_missing
 from stationcast.readers.tables.zones import find_zone
 from stationcast.readers.units import find_conversion
@@ -78,7 +78,10 @@ def _zone(rows: Rows, pairs: list[tuple[str, str]]) -> str:
     # A title may well say when the file was exported, in some other zone.
     lines = (" ".join(row) for row in rows)
     unclear = next((value for _, value in said if not is_missing(value)), "")
-    return zone_in(" ".join(filter(_ABOUT_TIMES.search, lines))) or unclear
+    named = zones_in(" ".join(filter(_ABOUT_TIMES.search, lines)))
+    if len(set(filter(None, map(find_zone, named)))) > 1:
+        return " or ".join(dict.fromkeys(named))
+    return max(named, key=len, default=unclear)
 
 
 def _units(rows: Rows, pairs: list[tuple[str, str]], columns: list[Column]) -> dict[str, list[str]]:

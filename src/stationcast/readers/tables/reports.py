@@ -21,7 +21,7 @@ from stationcast.readers.tables.table import Table, column_option, shorten
 from stationcast.readers.tables.times import read_times
 from stationcast.readers.tables.unit_choice import ASSUMED
 from stationcast.readers.tables.values import read_variable, read_weather
-from stationcast.readers.units import QUANTITIES
+from stationcast.readers.units import QUANTITIES, usual_spelling
 
 
 def has_weather(table: Table) -> bool:
@@ -79,11 +79,13 @@ def need_weather(table: Table, prefix: str = "") -> None:
 
 
 def check_needs(table: Table, prefix: str = "") -> None:
-    """Refuse a table that needs options, and name the one assumption that they would not settle."""
-    for column, (unit, why) in table.units.items():
-        if table.needs and why == ASSUMED and QUANTITIES.get(column.role or "") == "temperature":
-            option = f"--unit {prefix}{column.role}"
-            table.need(f"'{column.header}' states no unit: say {option}={unit} or {option}=degF too.", "")
+    """Refuse a table that needs options. A wind in mph would put a bare temperature in doubt, so ask for both."""
+    for column, (_, why) in table.units.items() if f"--unit {prefix}wind_speed=UNIT" in table.needs else ():
+        if why == ASSUMED and QUANTITIES.get(column.role or "") == "temperature":
+            table.need(
+                f"'{column.header}' states no unit either (degC or degF).",
+                f"--unit {prefix}{column.role}=UNIT",
+            )
     table.check_needs()
 
 
@@ -104,14 +106,16 @@ def _read_optional(table: Table) -> dict[str, np.ndarray]:
 
 
 def _read_stations(table: Table, ids: pd.Categorical) -> pd.DataFrame:
-    """A position that is not a number, as a GPS receiver writes it, is left to the station list."""
+    """A position in words, as a GPS receiver writes it, or a wrong one in a note, is left to the station list."""
     for column in [column for column in table.columns if column.role in POSITION]:
         try:
-            if not pd.api.types.is_numeric_dtype(table[column]):
+            if column.origin == Origin.REMARK:
+                describe_stations(replace(table, columns=[column], units={}), ids)
+            elif not pd.api.types.is_numeric_dtype(table[column]):
                 read_numbers(table, column)
-        except StationcastError as error:
+        except StationcastError:
             table.notes.append(
-                f"{str(error).partition(' is not a number')[0]} was not taken for the {column.role}."
+                f"{table.label}: '{shorten(column.header)}' holds no {column.role} that can be read."
             )
             table.columns[table.columns.index(column)] = replace(column, role=None)
     return one_per_station(describe_stations(table, ids))
@@ -132,7 +136,9 @@ def explain_columns(table: Table, predictors: Collection[Column] = ()) -> list[s
         unit, why = table.units.get(column, ("", ""))
         if column.role in REPORTED and column in table.units:
             why = f"as in {table.known.name}" if table.known and why == Origin.LAYOUT else why
-            lines.append(f"{line}, {unit} ({why})" if unit else f"{line} (empty)")
+            lines.append(
+                f"{line}, {usual_spelling(unit, column.role or '')} ({why})" if unit else f"{line} (empty)"
+            )
             foreign += lines[-1:] if column.header.lower() != column.role else []
         elif column in predictors or (
             column.role not in (IGNORE, *REPORTED) and column in table.best(column.role or "")

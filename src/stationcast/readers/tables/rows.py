@@ -13,6 +13,7 @@ from stationcast.readers.tables.table import Table, as_text, distinct, is_missin
 
 LEGEND_ROWS = 1_000
 _SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|summe|average|mean|min(imum)?|max(imum)?):?")
+_MEASURED = (*REPORTED, "eastward_wind", "northward_wind", "value")
 _KEYS = ("station", "time", "date", "year", "forecast_reference_time", "lead_hours", "latitude", "name")
 
 
@@ -21,14 +22,21 @@ def time_column(columns: Sequence[Column]) -> Column | None:
     return next((column for role in roles for column in columns if column.role == role), None)
 
 
+def is_series(columns: Sequence[Column]) -> bool:
+    """As against a list of stations, which may have dates too."""
+    roles = {column.role for column in columns}
+    return not roles.isdisjoint(_MEASURED) or roles.isdisjoint(("station", "name", "latitude"))
+
+
 def is_legend(columns: Sequence[Column], row: Sequence[str]) -> bool:
     """Whether a row is words about the table: it has no time, and not the numbers of a report."""
-    if (time := time_column(columns)) is None:
+    if (time := time_column(columns)) is None or not is_series(columns):
         return False
     stamp = row[time.position].strip() if time.position < len(row) else ""
     if is_date(stamp) or re.fullmatch(r"\d[\d\W_TZ]{3,}", stamp):
         return False
-    values = [row[c.position] for c in columns if c.role in REPORTED and c.position < len(row)]
+    measured = [c for c in columns if c.role in _MEASURED] or [c for c in columns if not c.role]
+    values = [row[column.position] for column in measured if column.position < len(row)]
     numbers = sum(bool(re.fullmatch(r"\s*[-+−]?[\d.,]+\s*", value)) for value in values)
     return numbers <= int(stamp[:1].isalpha() and not _SUMMARY.fullmatch(stamp))
 
@@ -39,7 +47,8 @@ def has_only_a_time(columns: Sequence[Column], row: Sequence[str]) -> bool:
     if time is None or not values or time.position >= len(row):
         return False
     stamp = row[time.position].strip()
-    timed = is_date(stamp) or (stamp.isdigit() and len(stamp) in ((4,) if time.role == "year" else (10, 13)))
+    count = r"\d{4}" if time.role == "year" else r"\d{5}([.,]\d+)?|\d{10}|\d{13}"
+    timed = is_date(stamp) or bool(re.fullmatch(count, stamp))
     return timed and all(is_missing(cell.strip()) for cell in row[min(values) :])
 
 
@@ -51,6 +60,10 @@ def cut_legend(table: Table) -> list[list[str]]:
         if not is_legend(table.columns, row):
             break
         legend.append(row)
+    if worded := [-back for back, row in enumerate(legend, start=1) if not all(map(is_missing, row))]:
+        table.notes.append(
+            f"{table.label}: took line {table.cells.index[worded[-1]]} and those below for a legend."
+        )
     if legend:
         table.cells = table.cells.iloc[: -len(legend)]
     return legend[::-1]

@@ -103,7 +103,7 @@ class Table:
     def refusal(self) -> StationcastError:
         first, *others = dict.fromkeys(self.needs.values())
         sentences = [first, *(problem[0].upper() + problem[1:] for problem in others)]
-        return self.error(f"{' '.join(sentences)} Add: {' '.join(filter(None, self.needs))}")
+        return self.error(f"{' '.join(sentences)} Add: {' '.join(self.needs)}")
 
     def check_needs(self) -> None:
         if self.needs:

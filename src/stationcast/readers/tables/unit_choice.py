@@ -97,7 +97,7 @@ def choose_unit(table: Table, column: Column, own: str, sample: np.ndarray, pref
     if not given and not own:
         return _unstated(table, column, role, sample, prefix)
     if not given and not find_conversion(own, role):
-        problem = f"'{own}', in the header '{column.header}', is not a known unit of {role}."
+        problem = f"'{own}', given for '{column.header}', is not a known unit of {role}."
         return _ask_pressure(table, column, sample, prefix) or _ask(table, role, prefix, problem)
     return _ask_credible(table, column, sample, given or own, prefix)
 
@@ -134,7 +134,6 @@ def _unstated(table: Table, column: Column, role: str, sample: np.ndarray, prefi
             return shown, "as the dew point and the humidity show"
         if _is_imperial(table, prefix):
             return _ask(table, role, prefix, f"'{header}' states no unit, and other columns are not metric.")
-        table.notes.append(f"{table.label}: '{header}' states no unit and was read as {ours}.")
     return ours, ASSUMED
 
 
