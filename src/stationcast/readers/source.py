@@ -10,7 +10,8 @@ from stationcast.variables import OBSERVED
 
 HEAD_BYTES = 65_536
 KEPT = (*OBSERVED, "altimeter_setting")  # what a dataset is made from
-NOT_KEPT = tuple(name for name in ("wind_gust", "precipitation") if name not in KEPT)  # `convert` shows them
+# What `convert` shows too.
+NOT_KEPT = tuple(name for name in ("wind_gust", "precipitation", "solar_irradiance") if name not in KEPT)
 REPORTED = (*KEPT, *NOT_KEPT)
 
 
@@ -41,9 +42,9 @@ class Reading:
 
     `reports` has `time` (UTC, without a zone), `station` (text) and any of the observed variables in our
     units, as reported: one row per report, NaN where missing or condemned by the source's own quality code.
-    It may also have `altimeter_setting` in hPa, `wind_gust` in m/s, and `precipitation` in mm over the period
-    that the report covers. `stations` has `station` and any of `latitude`, `longitude`, `elevation`,
-    `model_elevation`, `name`, `wmo_id`, `wigos_id` and `icao`.
+    It may also have `altimeter_setting` in hPa, `wind_gust` in m/s, `solar_irradiance` in W/m², and
+    `precipitation` in mm over the period that the report covers. `stations` has `station` and any of
+    `latitude`, `longitude`, `elevation`, `model_elevation`, `name`, `wmo_id`, `wigos_id` and `icao`.
     """
 
     reports: pd.DataFrame | None = None

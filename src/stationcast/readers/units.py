@@ -63,6 +63,7 @@ _UNITS = {
         "in inch inches": Conversion(25.4),
         "cm centimeters centimetres": Conversion(10),
     },
+    "irradiance": {"W/m2 wm-2 wm2 w/sqm watts/m2": Conversion(1), "kW/m2 kwm-2": Conversion(1000)},
     "duration": {
         "h hr hrs hour hours": Conversion(1),
         "min mins minute minutes": Conversion(1 / 60),
@@ -82,6 +83,7 @@ QUANTITIES = {
     "northward_wind": "speed",
     "wind_gust": "speed",
     "precipitation": "depth",
+    "solar_irradiance": "irradiance",
     "latitude": "angle",
     "longitude": "angle",
     "elevation": "length",

@@ -53,6 +53,7 @@ _NAMES = {
     "altimeter_setting": "altimeter qnh",
     "wind_gust": "gust gusts gustspeed windgusts windgustspeed gst windböe böe",
     "precipitation": "precip prcp precipamount rain rainfall niederschlag",
+    "solar_irradiance": "ghi globalirradiance globalhorizontal solarradiation solarrad",
     "eastward_wind": "u10 10u u10m uwind windu ugrd ucomponentofwind | u",
     "northward_wind": "v10 10v v10m vwind windv vgrd vcomponentofwind | v",
     IGNORE: "",

@@ -79,7 +79,7 @@ def need_weather(table: Table, prefix: str = "") -> None:
 
 
 def check_needs(table: Table, prefix: str = "") -> None:
-    """Refuse a table that needs options. A wind in mph would put a bare temperature in doubt, so ask for both."""
+    """Refuse a table that needs options. A wind in mph would put a bare temperature in doubt too."""
     for column, (_, why) in table.units.items() if f"--unit {prefix}wind_speed=UNIT" in table.needs else ():
         if why == ASSUMED and QUANTITIES.get(column.role or "") == "temperature":
             table.need(
@@ -106,7 +106,7 @@ def _read_optional(table: Table) -> dict[str, np.ndarray]:
 
 
 def _read_stations(table: Table, ids: pd.Categorical) -> pd.DataFrame:
-    """A position in words, as a GPS receiver writes it, or a wrong one in a note, is left to the station list."""
+    """A position in a GPS receiver's words, or a wrong one in a note, is left to the station list."""
     for column in [column for column in table.columns if column.role in POSITION]:
         try:
             if column.origin == Origin.REMARK:

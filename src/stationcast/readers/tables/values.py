@@ -28,13 +28,15 @@ _NEVER_VALUES = (
 )
 _NEVER_WEATHER = (-99, -99.9, -99.99)
 _CODES_IF_IMPOSSIBLE = (999, 999.9, 999.99, 6999, 7999, 9999, 9999.9, 32767, 99999, 99999.9, 999999)
-_POSSIBLE = LIMITS | {
+_POSSIBLE = {
+    "precipitation": (0, 500),
+    "solar_irradiance": (0, 2000),
     "altimeter_setting": LIMITS["sea_level_pressure"],
     "wind_gust": (0, 120),
     "elevation": (-500, 8900),
     "model_elevation": (-500, 8900),
     "lead_hours": (0, np.inf),
-}
+} | LIMITS
 
 
 def read_variable(table: Table, role: str, *, guidance: bool = False) -> np.ndarray | None:
@@ -107,7 +109,7 @@ def _read_column(table: Table, column: Column, role: str, guidance: bool) -> np.
     for unit, rows in stated.items():
         raw = values[rows]
         converted = to_our_units(raw, unit, role)
-        low, high = _POSSIBLE.get(role, (0, 500) if QUANTITIES[role] == "depth" else (-360, 360))
+        low, high = _POSSIBLE.get(role, (-360, 360))
         coded = _is_code(raw, _CODES_IF_IMPOSSIBLE) & ((converted < low) | (converted > high))
         if QUANTITIES[role] != "length" and role != "longitude" and not re.match("0|1/|tenth", unit):
             coded |= _is_code(raw, _NEVER_WEATHER)
