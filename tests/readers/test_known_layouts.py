@@ -2,6 +2,7 @@ import csv
 import io
 import re
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -34,8 +35,10 @@ def in_german(cell):
 
 
 def as_workbook(export):
-    file = io.BytesIO()
-    pd.DataFrame(rows_of(export)).to_excel(file, header=False, index=False)
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in rows_of(export):
+        book.active.append(row)
+    book.save(file)
     return file.getvalue()
 
 

@@ -111,9 +111,9 @@ def test_a_variable_that_no_dataset_keeps_never_stops_the_run(tmp_path, cells):
     assert any("did not use its" in note for note in reading.notes)
 
 
-def test_a_dataset_keeps_neither_gusts_nor_rain(tmp_path):
-    path = write(tmp_path, "time,wind_speed,wind_gust,Rain (in)\n2024-03-13T14,1,2,1\n")
-    assert read_observations(path).reports.iloc[0, 2:].tolist() == [1, 2, 25.4]
+def test_a_dataset_keeps_no_gusts_rain_or_irradiance(tmp_path):
+    path = write(tmp_path, "time,wind_speed,wind_gust,Rain (in),GHI\n2024-03-13T14,1,2,1,999\n")
+    assert read_observations(path).reports.iloc[0, 2:].tolist() == [1, 2, 25.4, 999]
     assert list(read_observations(path, compact=True).reports) == ["time", "station", "wind_speed"]
 
 

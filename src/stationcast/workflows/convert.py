@@ -20,6 +20,7 @@ from stationcast.readers.dispatch import (
 from stationcast.readers.source import ReadOptions
 from stationcast.readers.tables.headers import NWP_PREFIX
 from stationcast.readers.traversal import name_of
+from stationcast.variables import UNITS
 from stationcast.writers.tables import check_table_target, write_table
 
 KIND = "conversion"
@@ -50,6 +51,11 @@ def convert(
         guidance = read_guidance(inputs, listed, replace(options, units=units | dict(options.units)), cells=1)
         assert guidance is not None  # only skipping can leave nothing
         table, notes = _nearest_cell(guidance), guidance.attrs["notes"]
+        fields = [
+            f"{name} in {UNITS[name]}" if name in UNITS else f"{name} as a predictor"
+            for name in map(str, guidance)
+        ]
+        notes = [f"It has {', '.join(fields)}.", *notes]
     else:
         table, notes = _reports(inputs, listed, options)
     if out is not None:
