@@ -10,6 +10,7 @@ from stationcast.features.climatology import HarmonicClimatology
 from stationcast.models.forecaster import Forecaster
 from stationcast.models.spec import Spec
 from stationcast.replay.replay import ALWAYS
+from stationcast.replay.training import Training
 from tests.synthetic import START, make_replay, make_training
 
 
@@ -22,18 +23,70 @@ def errors_of(replay):
     return replay.observed.measured - replay.guidance.values[:, :, 0, :4]
 
 
-def test_the_bias_is_a_decaying_mean_over_thirty_days_at_the_same_hour():
-    replay = make_replay(days=60, gaps=0)
-    forecaster, _, issues = fitted("decaying-bias", replay)
-    batch, now = replay.batch(issues[:1]), issues[0] - START
-    month = errors_of(replay)[now - 719 : now + 1].reshape(30, 24, 5, 4)
-    weights = 0.9 ** np.arange(29, -1, -1)
-    sums = np.tensordot(weights, month, 1)
-    usual = forecaster.model.anchor.usual_error[batch.valid[0] % 24]
-    prior = sums.mean(axis=0) / weights.sum() + usual - forecaster.model.anchor.usual_error.mean(axis=0)
+def bias_given(errors):
+    """The anchor less the reference over the next day, after 45 days of `errors(hours ago)`."""
+    replay = make_replay(stations=1, days=61, horizon=24, variables=("air_temperature",), gaps=0)
+    replay.guidance.values[:] = replay.observed.measured[:] = 10
+    anchor, now = Anchor.fit(Training(replay.before(START + 24 * 15), START, START + 24 * 15)), 24 * 60 - 1
+    ago = np.arange(24 * 45)
+    replay.observed.measured[now - ago, 0, 0] += errors(ago)
+    replay.observed.on_time[:] = replay.observed.measured
+    return anchor.at(replay.batch([START + now])).value.ravel() - 10
 
-    expected = batch.raw[0] + (sums[:12] + 0.5 * prior) / (weights.sum() + 0.5)
-    np.testing.assert_allclose(forecaster.forecast(batch).point[0], expected, atol=2e-3)
+
+def test_a_steady_error_is_removed_and_a_daily_one_stays_at_its_hour():
+    np.testing.assert_allclose(bias_given(lambda ago: 3 + 0 * ago), 3, atol=0.01)
+    bias = bias_given(lambda ago: 1.0 * (ago % 24 == 19))
+    assert 0.93 < bias[4] < 0.97  # five hours after the issue time, and drawn a little to the other hours
+    assert 0 < np.delete(bias, 4).max() < 0.01
+
+
+def test_an_error_counts_a_tenth_less_each_day_and_not_at_all_after_thirty():
+    effects = [bias_given(lambda ago, day=day: 100.0 * (ago // 24 == day)).mean() for day in range(32)]
+    np.testing.assert_allclose(np.divide(effects[1:30], effects[:29]), 0.9, atol=1e-3)
+    assert sum(effects) == pytest.approx(100, abs=0.1)
+    np.testing.assert_allclose(effects[30:], 0, atol=1e-3)
+
+
+def test_missing_reports_count_for_nothing_and_a_missed_hour_leans_on_the_others():
+    np.testing.assert_allclose(bias_given(lambda ago: np.where(ago % 24 // 6 == 2, np.nan, 3)), 3, atol=0.01)
+
+
+def test_a_report_rejected_within_a_day_leaves_no_trace():
+    replay = make_replay(gaps=0)
+    training, issues = make_training(replay)
+    anchor, hour = Anchor.fit(training), issues[-1] - START - 100
+    values = []
+    for wrong in (0, 50):
+        live = make_replay(gaps=0)
+        live.observed.measured[hour] += wrong
+        live.observed.rejected_after[hour] = 20
+        values.append(anchor.at(live.batch(issues[-1:])).value)
+    np.testing.assert_array_equal(*values)
+
+
+def test_departures_are_scaled_errors_of_the_anchor_and_forecast_undoes_target():
+    replay = make_replay(gaps=0)
+    training, issues = make_training(replay)
+    anchored = Anchor.fit(training).at(replay.batch(issues))
+    truth = replay.truth(issues)
+    np.testing.assert_allclose(anchored.forecast(anchored.target(truth)), truth, atol=1e-3)
+    np.testing.assert_allclose(anchored.target(truth).std(axis=(0, 1, 2)), 1, atol=0.1)
+    # What was the first lead an hour ago is now the latest departure.
+    np.testing.assert_allclose(anchored.departures[1:, -1], anchored.target(truth)[:-1, 0], atol=0.02)
+
+
+@pytest.mark.parametrize(("days", "share"), [(1 / 24, 0), (60, 0.9)])
+def test_without_nwp_an_anomaly_is_kept_as_far_as_anomalies_lasted_in_training(days, share):
+    replay = make_replay(stations=30, days=200, variables=("air_temperature",), nwp=False, gaps=0)
+    spells = np.random.default_rng(0).normal(size=(4800, 30, 1))
+    replay.observed.measured[:] = replay.observed.on_time[:] = spells[np.arange(4800) // round(24 * days)]
+    training, issues = make_training(replay)
+    anchor = Anchor.fit(training)
+    warmer = make_replay(stations=30, days=200, variables=("air_temperature",), nwp=False, gaps=0)
+    warmer.observed.measured[:] = warmer.observed.on_time[:] = replay.observed.measured + 1
+    change = anchor.at(warmer.batch(issues[:1])).value - anchor.at(replay.batch(issues[:1])).value
+    assert change.mean() == pytest.approx(share, abs=0.2)
 
 
 def test_mean_bias_and_a_silent_anchor_use_only_the_training_period():

@@ -1,8 +1,15 @@
 """The anchor: a sound first guess, from which the learning models predict only the departure.
 
-With NWP it is the nearest cell plus a decaying mean of its recent errors, per station and hour of day.
-Without, it is the harmonic climatology plus the share of that mean which lasted in training. Either way the
-*reference* is the guess before any correction.
+The *reference* is the NWP's nearest cell or, for a variable without NWP, the climatology. An *error* is an
+observation less the reference. With sums over the last 30 days, in which a day d days ago weighs 0.9^d:
+
+    level     = (Σ errors + p × their mean in training) / (Σ weights + p)
+    bias(h)   = (Σ errors at hour of day h + ½ (level + hour h's offset in training)) / (Σ weights at h + ½)
+    anchor    = reference + bias × (1 with NWP, else the share of it that lasted in training)
+    departure = (observation − anchor) / its deviation in training
+
+The pull p is 0.1 hours, and up to 12 more while a known station has few errors. This is the decaying average
+of Cui et al. (Weather and Forecasting 27, 2012), kept per hour of day and shrunk where there is little data.
 """
 
 import hashlib
@@ -20,6 +27,7 @@ from stationcast.dataset.stations import Sites
 from stationcast.features.climatology import HarmonicClimatology
 from stationcast.features.error_memory import decaying_sums, in_blocks, terms
 from stationcast.features.fading import Gaps
+from stationcast.features.silence import freshness, hours_silent
 from stationcast.features.sparse_reports import MARGIN, between_reports, hourly, jitter
 from stationcast.physics import standard_pressure
 from stationcast.replay.observations import bridge_gaps, take_rows
@@ -33,7 +41,6 @@ HOUR_PRIOR = 0.5  # in days: how far an hour's bias is drawn to that of the whol
 LEVEL_PRIOR = 0.1  # in hours: how far the day's bias is drawn to the training mean
 RECORD_PRIOR = 12  # in hours: added to that for a station with a record, and gone at four times as many
 RECENT_HOURS = 48
-FRESH_HOURS, STALE_HOURS = 3, 24  # of silence: between these, the latest departures fade to nothing
 FILES = ("anchor.safetensors", "climate.safetensors", "climate.json")
 
 _loaded: WeakValueDictionary[bytes, "Anchor"] = WeakValueDictionary()
@@ -65,9 +72,8 @@ class Anchor:
             np.zeros_like(total),
         )
         for hours in in_blocks(training.hours, len(replay.sites)):
-            errors = hourly((replay.verifying.accepted(hours) - anchor.past_reference(hours, replay))[None])[
-                0
-            ]
+            errors = replay.verifying.accepted(hours) - anchor.past_reference(hours, replay)
+            errors = hourly(errors[None])[0]
             for first in range(min(24, len(hours))):
                 total[hours[first] % 24] += masked.fill(errors[first::24]).sum(axis=0)
                 count[hours[first] % 24] += (~np.isnan(errors[first::24])).sum(axis=0)
@@ -158,11 +164,10 @@ class Anchored:
         self.anchor, self.batch = anchor, batch
         replay = batch.replay
         hours = batch.past(max(batch.task.history, RECENT_HOURS))
-        self._read(hours.shape[1])
-
         older = anchor.memory(hours, replay)
         if batch.silent is not None:
             older *= (batch.silent != ALWAYS)[:, None, None, :, None]
+        self._read(older)
         day = older[:, -24:] + terms(self.errors[:, -24:], self.past_reference[:, -24:], replay)
         prior = anchor.prior(replay)
         self.usual_level = prior.mean(axis=0)
@@ -184,28 +189,33 @@ class Anchored:
         # NumPy is slow to broadcast along an axis as short as the variables', so this spans the stations too.
         self._scale = np.tile(anchor.scale, (len(batch.sites), 1))
 
-    def _read(self, width: int) -> None:
+    def _read(self, older: np.ndarray) -> None:
         """Sets the latest observations, their reference and errors, with the gaps that can be filled."""
         batch, gap = self.batch, self.batch.task.longest_gap
-        margin = max(MARGIN, gap)
+        width, margin = older.shape[1], max(MARGIN, gap)
         reports = batch.reports(width + margin)
         reference = self.anchor.past_reference(batch.past(width + margin), batch.replay)
         self._reported = reports - reference
-        observed, filled = bridge_gaps(reports, gap), between_reports(self._reported)
-        if filled is not None:
-            observed = masked.fill(reference + filled, observed)
+        observed = bridge_gaps(reports, gap)
+        if between_reports(self._reported) is not None:
+            # Between sparse reports, the error keeps the daily cycle that it has had lately.
+            cycle = masked.ratio(older[:, -24:, 1], older[:, -24:, 0])
+            cycle = masked.fill(cycle - masked.mean(cycle, axis=1, keepdims=True))
+            cycle = cycle.take(np.arange(-width - margin, 0) % 24, axis=1)
+            filled = np.where(np.isnan(self._reported), hourly(self._reported - cycle), np.nan)
+            observed = masked.fill(reference + cycle + filled, observed)
         self.observed, self.past_reference = observed[:, margin:], reference[:, margin:]
         self.errors = self.observed - self.past_reference
 
     @cached_property
     def silence(self) -> np.ndarray:
-        """`[B, 1, N, V]`: hours since the latest report that has a reference, up to `STALE_HOURS`."""
+        """`[B, 1, N, V]`: hours since the latest report that has a reference, up to 24."""
         return hours_silent(self._reported)
 
     @cached_property
     def freshness(self) -> np.ndarray:
         """`[B, 1, N, V]`: how much the latest errors still say, from 1 to 0."""
-        return freshness(hours_silent(self.errors))
+        return freshness(self.errors)
 
     def ahead(self, past: np.ndarray) -> np.ndarray:
         """Repeat the last day of a past array over the horizon, so that hours of the day line up."""
@@ -251,7 +261,7 @@ class Anchored:
         return departures * self.freshness
 
     def forecast(self, departure: np.ndarray) -> np.ndarray:
-        """The reverse of `target`."""
+        """The anchor plus a scaled `departure`: the reverse of `target`."""
         return self.or_usual(self.reference + self.bias * self.corrected + self._scale * departure)
 
     def target(self, truth: np.ndarray) -> np.ndarray:
@@ -273,18 +283,7 @@ class Anchored:
         observed = self.observed[rows, -24:]
         past = self.anchor.climate.at(self.batch.past(24)[rows], replay)
         anomaly = masked.fill(masked.mean(observed - past, axis=1, keepdims=True))
-        fallback = self.usual[rows] + anomaly * freshness(hours_silent(observed))
+        fallback = self.usual[rows] + anomaly * freshness(observed)
         whole = forecast.copy()
         whole[rows] = Gaps(missing[rows], replay.task.variables).fade(forecast[rows], fallback, replay)
         return whole
-
-
-def hours_silent(past: np.ndarray) -> np.ndarray:
-    """`[B, 1, N, V]`: how many of the latest hours of `past` are missing, up to `STALE_HOURS`."""
-    present = ~np.isnan(past[:, : -STALE_HOURS - 1 : -1])
-    return np.where(present.any(axis=1), present.argmax(axis=1), STALE_HOURS)[:, None].astype(np.float32)
-
-
-def freshness(silence: np.ndarray) -> np.ndarray:
-    """1 up to `FRESH_HOURS` of silence, then falling evenly to 0 at `STALE_HOURS`."""
-    return np.clip((STALE_HOURS - silence) / (STALE_HOURS - FRESH_HOURS), 0, 1)

@@ -49,12 +49,20 @@ class NeighbourWeights:
         return cls(matrix((rank < NEAR) / (rank + 2.0)), matrix(np.ones(REGION)), tuple(sides))
 
 
-def average(weights: sparse.csr_array, values: np.ndarray) -> np.ndarray:
-    """The weighted mean of the neighbours' `[..., N, C]` values that are present; NaN if none is."""
+def average(weights: sparse.csr_array, values: np.ndarray, freshness: np.ndarray | None = None) -> np.ndarray:
+    """The weighted mean of the neighbours' `[..., N, C]` values that are present; NaN if none is.
+
+    Values that have been faded by `freshness` lose as much of their weight, so that one silent neighbour
+    does not dilute the rest. Only when most have faded does the mean fade too.
+    """
     stations_first = np.moveaxis(values, -2, 0)
     flat = stations_first.reshape(len(stations_first), -1)
     present = ~np.isnan(flat)
     weight = weights @ present.astype(np.float32)
+    if freshness is not None:
+        faded = np.moveaxis(np.broadcast_to(1 - freshness, values.shape), -2, 0).reshape(flat.shape)
+        lost = masked.ratio(weights @ (faded * present), weight)
+        weight *= 1 - lost + lost**4
     mean = (weights @ np.where(present, flat, 0)) / np.where(weight > 0, weight, np.nan)
     return np.moveaxis(mean.reshape(stations_first.shape), 0, -2)
 

@@ -120,11 +120,13 @@ def _at_issue(anchored: Anchored) -> Predictors:
         "level": np.clip((anchored.level - anchored.usual_level) / scale * anchored.has_record, -4, 4),
     }
     if len(batch.sites) > 1:
-        around = NeighbourWeights.of(batch.replay)
+        around, fresh = NeighbourWeights.of(batch.replay), anchored.freshness
         network = masked.mean(np.concatenate([last, day], axis=1), axis=2, keepdims=True)
-        region = masked.fill(average(around.region, np.concatenate([last, day], axis=1)), network)
-        near = masked.fill(average(around.near, np.concatenate([last, day], axis=1)), region)
-        north, east, south, west = (masked.fill(average(side, three), region[:, :1]) for side in around.sides)
+        region = masked.fill(average(around.region, np.concatenate([last, day], axis=1), fresh), network)
+        near = masked.fill(average(around.near, np.concatenate([last, day], axis=1), fresh), region)
+        north, east, south, west = (
+            masked.fill(average(side, three, fresh), region[:, :1]) for side in around.sides
+        )
         own |= {"near last": near[:, :1], "near day": near[:, 1:], "region last": region[:, :1]}
         own |= {"region day": region[:, 1:], "northward": north - south, "eastward": east - west}
     else:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from stationcast._util import masked
-from stationcast.features.anchor import DECAY, MEMORY_DAYS, Anchored, freshness, hours_silent
+from stationcast.features.anchor import DECAY, MEMORY_DAYS, Anchored
 from stationcast.features.fading import Gaps
 from stationcast.features.neighbours import borrow
+from stationcast.features.silence import freshness
 from stationcast.models.linear.ridge import Ridge
 
 OFFSET_STEP = 5  # hours between the reports compared; it is prime to 24, so all times of day come up
@@ -14,22 +15,18 @@ OFFSET_PRIOR = 2.0  # in such reports: the pull towards no offset
 
 def with_fallback(forecast: np.ndarray, anchored: Anchored, without_nwp: Ridge | None) -> np.ndarray:
     """`forecast`, fading into that of `without_nwp` wherever the NWP is missing."""
-    if without_nwp is None:
-        return follow_neighbours(forecast, anchored)
+    forecast = follow_neighbours(forecast, anchored)
     missing, batch = np.isnan(anchored.reference), anchored.batch
-    unguided = missing | ~anchored.anchor.guided
-    if not missing.any():
-        return follow_neighbours(forecast, anchored) if unguided.any() else forecast
+    if without_nwp is None or not missing.any():
+        return forecast
     alone = batch.without_nwp()
     fallback = follow_neighbours(without_nwp.predict(alone), without_nwp.anchor.at(alone))
-    return Gaps(missing, batch.task.variables).fade(
-        follow_neighbours(forecast, anchored), fallback, batch.replay
-    )
+    return Gaps(missing, batch.task.variables).fade(forecast, fallback, batch.replay)
 
 
 def follow_neighbours(forecast: np.ndarray, anchored: Anchored) -> np.ndarray:
     """As a sensor without NWP falls silent, its forecast takes on the anomaly forecast for its neighbours."""
-    fresh = freshness(hours_silent(anchored.observed))
+    fresh = freshness(anchored.observed)
     stale = (1 - fresh) * ~anchored.anchor.guided
     if not stale.any():
         return forecast

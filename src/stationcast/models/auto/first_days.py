@@ -20,7 +20,11 @@ LATEST_ERROR_HOURS = 6  # the e-folding time of the latest error's part in the f
 
 
 class FirstDays(Baseline):
-    """The NWP, corrected for height, plus as much of each station's mean error as is not just weather."""
+    """The NWP, corrected for height, plus as much of each station's mean error as is not just weather.
+
+    That share is n b / (n b + w), for n independent errors of variance w around true biases of variance b:
+    the best linear predictor of a random effect (Robinson, Statistical Science 6, 1991).
+    """
 
     variances: np.ndarray  # [2, V]: of the stations' true biases, and of errors around them
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from stationcast._util import masked
 from stationcast._util.storage import load_arrays, save_arrays
-from stationcast.features.anchor import Anchored, hours_silent
+from stationcast.features.anchor import Anchored
 from stationcast.features.fading import Gaps
 from stationcast.features.neighbours import borrow, is_large_scale
+from stationcast.features.silence import hours_silent
 from stationcast.features.sparse_reports import between_reports, hourly
 from stationcast.models.auto.spread import Spread
 from stationcast.models.linear.ridge import Ridge
@@ -72,7 +73,7 @@ class Intervals:
     def _unguided_error(self, anchored: Anchored) -> np.ndarray:
         """The error without NWP in validation, rescaled by how changeable the last weeks have been.
 
-        Their yardstick is the error of a regression of each anomaly on the one some hours before.
+        That is measured by the error of a regression of each anomaly on the one some hours before.
         """
         batch, window = anchored.batch, 24 * REVIEW_DAYS
         lag = min(batch.task.horizon, REVIEW_LAG)

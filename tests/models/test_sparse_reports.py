@@ -1,0 +1,106 @@
+"""Reports every few hours give smooth forecasts, good at the hours between. The data is simulated."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stationcast.features.anchor import Anchor
+from stationcast.features.climatology import HarmonicClimatology
+from stationcast.features.sparse_reports import hourly
+from stationcast.replay.training import Training
+from tests.models.weather import AUTO, ISSUES, fit, make_weather, without_reports
+from tests.synthetic import START
+
+WEATHER = {nwp: make_weather(nwp) for nwp in (True, False)}
+
+
+def thinned(nwp, step, stations=4, since=START):
+    return without_reports(
+        WEATHER[nwp], lambda hour, station, _: (hour % step > 0) & (station < stations) & (hour >= since)
+    )
+
+
+def scores(forecaster, replay):
+    """The first station's error at every hour, and the size of its forecasts' second differences."""
+    point = forecaster.forecast(replay.batch(ISSUES), ()).point[:, :, 0]
+    error = point - replay.truth(ISSUES)[:, :, 0]
+    return np.abs(error).mean(axis=(0, 1)), np.abs(np.diff(point, 2, axis=1)).mean(axis=(0, 1))
+
+
+@cache
+def on_hourly(spec, nwp):
+    forecaster = fit(spec, WEATHER[nwp])
+    return forecaster, *scores(forecaster, WEATHER[nwp])
+
+
+@given(st.integers(2, 6), st.integers(0, 99))
+def test_regular_reports_are_interpolated_past_a_missed_one_and_the_last_is_held(step, seed):
+    series = pd.Series(np.random.default_rng(seed).normal(size=60))
+    series = series.where((series.index % step == 0) & (series.index != 2 * step) & (series.index <= 40))
+    expected = series.interpolate().where(series.index <= series.last_valid_index() + 5)
+    np.testing.assert_allclose(hourly(series.to_numpy()[None, :, None]).ravel(), expected, atol=1e-9)
+
+
+def test_gaps_in_hourly_reports_and_long_gaps_are_left_open():
+    values = np.arange(60.0)
+    values[[10, 12, 20, 21, 22, 23, 24]] = values[30:37] = values[38:52] = np.nan
+    expected = values.copy()
+    expected[38:43] = 37
+    np.testing.assert_array_equal(hourly(values[None, :, None]).ravel(), expected)
+
+
+@pytest.mark.parametrize("step", [3, 6])
+@pytest.mark.parametrize(
+    ("spec", "nwp"),
+    [
+        ("climatology", False),
+        ("persistence", False),
+        ("anchor", False),
+        ("anchor", True),
+        ("ridge:cases=4000", True),
+        (AUTO, False),
+    ],
+)
+def test_a_model_trained_on_sparse_reports_is_smooth_and_nearly_as_good(spec, nwp, step):
+    _, hourly_error, hourly_roughness = on_hourly(spec, nwp)
+    error, roughness = scores(fit(spec, thinned(nwp, step)), thinned(nwp, step))
+    assert (error < 1.25 * hourly_error).all()
+    assert (roughness < 1.25 * hourly_roughness).all()
+
+
+@pytest.mark.parametrize(("spec", "nwp"), [("persistence", False), ("ridge:cases=4000", True), (AUTO, False)])
+def test_an_hourly_station_may_turn_sparse(spec, nwp):
+    forecaster, hourly_error, hourly_roughness = on_hourly(spec, nwp)
+    error, roughness = scores(forecaster, thinned(nwp, 6, stations=1, since=ISSUES[0] - 30))
+    assert (error < 1.2 * hourly_error).all()
+    assert (roughness < 1.1 * hourly_roughness).all()
+
+
+def test_intervals_from_sparse_reports_are_no_narrower():
+    def width(replay):
+        quantiles = on_hourly(AUTO, False)[0].forecast(replay.batch(ISSUES)).quantiles
+        return (quantiles[..., 2] - quantiles[..., 0]).mean(axis=(0, 1, 2))
+
+    np.testing.assert_allclose(width(thinned(False, 3)) / width(WEATHER[False]), 1.05, atol=0.1)
+
+
+@pytest.mark.parametrize("stations", [1, 4])
+def test_four_reports_a_day_do_not_alias_the_daily_cycle(stations):
+    replay, hours = make_weather(nwp=False), START + np.arange(24 * 60)
+    cycle = np.sin(2 * np.pi * hours / 24 + 1)[:, None] * [8, 5, 5, 5]
+    replay.observed.measured[: len(hours), :, 0] = cycle
+    replay.observed.measured[np.flatnonzero(hours % 6), :stations] = np.nan
+    fitted = HarmonicClimatology.fit(replay, hours).at(hours, replay)
+    np.testing.assert_allclose(fitted[:, 0, 0], cycle[:, 0], atol=0.7)
+
+
+def test_the_report_that_closes_a_gap_changes_nothing_before_it_arrives():
+    replay = thinned(True, 6)
+    anchor = Anchor.fit(Training(replay, START, ISSUES[0]))
+    for issue in ISSUES[5] + np.arange(6):
+        known = without_reports(replay, lambda hour, *_, issue=issue: hour > issue)
+        np.testing.assert_array_equal(*(anchor.at(each.batch([issue])).value for each in (replay, known)))
