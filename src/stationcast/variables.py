@@ -15,13 +15,13 @@ from stationcast.physics import height_effect
 class Jumps:
     """Sizes of an hour's change, in the variable's unit. They grow with the root of a longer wait."""
 
-    step: float  # worth following
-    spike: float  # not weather, if undone as abruptly
-    impossible: float  # not weather, unless the neighbours have it too
-    far: float  # from normal, for a value that has no adjacent hour
-    can_part: bool = False  # from the neighbours for days, as when dry air sinks onto a summit
-    smooth: bool = False  # so two opposite jumps belong together, however the weather moved between them
-    rises_only: bool = False  # since it may drop as fast as it likes
+    step: float  # the smallest jump that is examined
+    spike: float  # a fault, if it is undone as abruptly
+    impossible: float  # a fault at once, unless the neighbours have it too
+    far: float  # the distance from normal that is a fault in a value with no adjacent hour
+    can_part: bool = False  # may differ from the neighbours for days, as when dry air sinks onto a summit
+    smooth: bool = False  # never jumps by itself, so two opposite jumps always belong to one fault
+    rises_only: bool = False  # falls are not examined
     in_gale: float = 0.0  # smaller jumps are not judged in a gale
 
 
@@ -43,10 +43,10 @@ class Variable:
     level: float | Literal["ground", "sea"] = "ground"  # a number is metres above the ground
 
     # Quality control.
-    agreement: float = 1.0  # by which two reports of one moment may differ, as a METAR does from a SYNOP
-    stuck_hours: int = 18  # without change, that condemn a sensor which seldom repeats itself
+    agreement: float = 1.0  # how far two reports of one moment may differ, as a METAR does from a SYNOP
+    stuck_hours: int = 18  # a sensor that seldom repeats itself is stuck after this long at one value
     resting: tuple[float, float] | None = None  # the values at which a sound sensor may stay for days
-    steady_in_fog: bool = False
+    steady_in_fog: bool = False  # so it may then repeat itself for longer
     overshoot: float = 0.0  # by which a sound sensor may read above the upper limit; such values are clipped
     inputs: tuple[str, ...] = ()  # the variables that its tests or its derivation need, in the order to clean
     jumps: Jumps | None = None
@@ -243,7 +243,6 @@ VARIABLES = {
 
 OBSERVED = tuple(VARIABLES)
 TARGETS = tuple(name for name, variable in VARIABLES.items() if variable.target)
-UNITS = {name: variable.unit for name, variable in VARIABLES.items()}
 LIMITS = {name: variable.limits for name, variable in VARIABLES.items()}
 
 

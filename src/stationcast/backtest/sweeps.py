@@ -175,9 +175,7 @@ STUDIES = (
 
 
 def find_study(name: str) -> Study:
-    for study in STUDIES:
-        if study.name == name.strip().lower().replace("neighbors", "neighbours"):
-            return study
-    raise StationcastError(
-        f"There is no study called '{name}'. Choose from {', '.join(study.name for study in STUDIES)}."
-    )
+    studies = {study.name: study for study in STUDIES}
+    if found := studies.get(name.strip().lower().replace("neighbors", "neighbours")):
+        return found
+    raise StationcastError(f"There is no study called '{name}'. Choose from {', '.join(studies)}.")

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from stationcast._util.wording import count
 from stationcast.dataset.schema import SIMULATED_PREFIX
 from stationcast.report import plots
 from stationcast.report.page import check_page_target, write_page
 from stationcast.report.parts import Chart, Key, Page, Panel, Section, View, Views
-from stationcast.report.wording import SIMULATED, moment, plural, with_unit
+from stationcast.report.wording import SIMULATED, moment, with_unit
 from stationcast.variables import OBSERVED
 
 KIND = "meteograms"
@@ -83,7 +84,7 @@ def write_meteograms(
         KIND,
         f"Forecast issued {moment(issued)}",
         [Section("forecast", "Forecast", [chart])],
-        facts=[plural(len(stations), "station"), f"valid until {moment(ahead[-1])}"],
+        facts=[count(len(stations), "station"), f"valid until {moment(ahead[-1])}"],
         warnings=labelled,
     )
     write_page(page, Path(path))

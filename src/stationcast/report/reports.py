@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 import xarray as xr
 
+from stationcast._util.wording import count
 from stationcast.report.data_statistics import WHOLE, DataStatistics
 from stationcast.report.parts import Card, Page
 from stationcast.report.sections import (
@@ -22,7 +23,7 @@ from stationcast.report.sections import (
 )
 from stationcast.report.styles import ModelStyles
 from stationcast.report.tables import Table, share
-from stationcast.report.wording import SIMULATED, day, plural, words
+from stationcast.report.wording import SIMULATED, day, words
 from stationcast.variables import TARGETS, VARIABLES
 from stationcast.verification.results import CONFIDENCE, Provenance, Results
 
@@ -72,13 +73,13 @@ def data_report(dataset: xr.Dataset) -> Page:
         DATA_REPORT,
         "What is in the data?",
         [data.section(statistics, {})],
-        facts=[plural(dataset.sizes["station"], "station"), f"{day(times[0])} to {day(times[-1])}"],
+        facts=[count(dataset.sizes["station"], "station"), f"{day(times[0])} to {day(times[-1])}"],
         warnings={SIMULATED: "These stations do not exist."} if dataset.attrs.get("simulated") else {},
         cards=[
             Card(
                 words(name),
                 share(coverage[name]),
-                ["of hours measured", f"{plural(rejected[name], 'value')} rejected"],
+                ["of hours measured", f"{count(rejected[name], 'value')} rejected"],
             )
             for name in TARGETS
             if name in coverage
@@ -111,10 +112,10 @@ def _facts(results: Results) -> list[str]:
     provenance = results.provenance
     test, seeds = provenance.periods["test"], len(provenance.seeds)
     return [
-        plural(provenance.stations, "station"),
+        count(provenance.stations, "station"),
         f"tested from {day(test.first)} to {day(test.last)}",
-        f"{plural(provenance.issue_times, 'forecast')} to {provenance.horizon} h ahead",
-        plural(len(results.ranking), "method"),
+        f"{count(provenance.issue_times, 'forecast')} to {provenance.horizon} h ahead",
+        count(len(results.ranking), "method"),
         *[f"{seeds} seeds"] * (seeds > 1),
         *[f"{provenance.protocol} protocol"] * bool(provenance.protocol),
     ]

@@ -32,10 +32,6 @@ def score_title(score: str, variable: str) -> str:
     return f"{SCORES[score]} ({VARIABLES[variable].unit})" if score in IN_UNITS else SCORES[score]
 
 
-def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def day(time: pd.Timestamp) -> str:
     return f"{time.day} {time:%b %Y}"
 

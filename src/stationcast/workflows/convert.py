@@ -20,7 +20,7 @@ from stationcast.readers.dispatch import (
 from stationcast.readers.source import ReadOptions
 from stationcast.readers.tables.headers import NWP_PREFIX
 from stationcast.readers.traversal import name_of
-from stationcast.variables import UNITS
+from stationcast.variables import VARIABLES
 from stationcast.writers.tables import check_table_target, write_table
 
 KIND = "conversion"
@@ -52,7 +52,7 @@ def convert(
         assert guidance is not None  # only skipping can leave nothing
         table, notes = _nearest_cell(guidance), guidance.attrs["notes"]
         fields = [
-            f"{name} in {UNITS[name]}" if name in UNITS else f"{name} as a predictor"
+            f"{name} in {VARIABLES[name].unit}" if name in VARIABLES else f"{name} as a predictor"
             for name in map(str, guidance)
         ]
         notes = [f"It has {', '.join(fields)}.", *notes]

@@ -2,11 +2,12 @@
 
 import pandas as pd
 
+from stationcast._util.wording import count
 from stationcast.report import plots
 from stationcast.report.parts import Block, Chart, Section, View, Views
 from stationcast.report.styles import ModelStyles
 from stationcast.report.tables import Column, Table, decimals_for, fixed, p_value, percent
-from stationcast.report.wording import SCORES, plural, score_title, with_unit, words
+from stationcast.report.wording import SCORES, score_title, with_unit, words
 from stationcast.verification.results import ALL, CONFIDENCE
 
 MODEL = Column("model", "Model")
@@ -53,7 +54,7 @@ def uncertainty(styles: ModelStyles, shown_as: str = "Small figures") -> str:
         f"{shown_as} are 95 % intervals from a bootstrap of {verdict.days} days "
         f"in blocks of {verdict.block_days}."
         if styles.results.intervals["low"].notna().any()
-        else f"With {plural(verdict.days, 'day')} scored there are no confidence intervals."
+        else f"With {count(verdict.days, 'day')} scored there are no confidence intervals."
     )
     return text + f" Scores are means over {seeds} seeds; any ± is their standard deviation." * (seeds > 1)
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from stationcast._util.wording import some
+from stationcast._util.wording import count, some
 from stationcast.report import plots
 from stationcast.report.parts import Chart, Json, Panel, Section, View, Views
 from stationcast.report.styles import ModelStyles
 from stationcast.report.tables import Column, Table, percent, whole
-from stationcast.report.wording import plural, words
+from stationcast.report.wording import words
 from stationcast.verification.results import ALL
 
 MOST_NAMED = 12
@@ -36,7 +36,7 @@ def section(styles: ModelStyles, names: pd.Series) -> Section:
 
 
 def _worse(styles: ModelStyles, model: str, rows: pd.DataFrame) -> str:
-    scored = plural(rows["gain"].count(), "station")
+    scored = count(rows["gain"].count(), "station")
     worse = rows[rows["gain"] < 0].sort_values("gain_percent")
     if not len(worse):
         return f"Of {scored} scored, none is worse off with {model} than with {styles.reference}."
@@ -61,7 +61,7 @@ def _map(styles: ModelStyles, table: pd.DataFrame, models: list[str]) -> Chart:
     caption = (
         f"The share by which the MAE or, for all variables, the {styles.headline} is below that of "
         f"{styles.reference}. Triangles got worse, and crosses have no score. Drag to zoom."
-    ) + f" Not shown, for want of coordinates: {plural(unplaced, 'station')}." * bool(unplaced)
+    ) + f" Not shown, for want of coordinates: {count(unplaced, 'station')}." * bool(unplaced)
     return Chart("map", "Gain at each station", views, ["Model", "Variable"], caption)
 
 
