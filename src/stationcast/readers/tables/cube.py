@@ -11,6 +11,7 @@ from stationcast._util import memmap
 from stationcast.errors import StationcastError
 from stationcast.physics import wind_components, wind_from_components
 from stationcast.readers.tables.forecasts import COMPONENTS, MEMBER, RUN, axes_of
+from stationcast.variables import OBSERVED
 
 # Runs that share no start or lead would fill memory with a cube that is nearly all gaps.
 MAX_SPARSE_VALUES = 100_000_000
@@ -101,7 +102,7 @@ def _means(
         means["wind_direction"] = memmap.by_blocks(
             lambda *wind: wind_from_components(*wind)[1], *map(means.pop, COMPONENTS)
         )
-    return means
+    return {name: means[name] for name in sorted(means, key=lambda name: name not in OBSERVED)}
 
 
 def _stations_last(flat: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, zip_longest
+from itertools import zip_longest
 
 from stationcast.readers.source import REPORTED
 from stationcast.readers.tables.dates import is_date, states_zone
@@ -187,7 +187,9 @@ def _join(upper: Row, lower: Row, chosen: Mapping[str, str], apart: bool, lower_
     """The columns of two header rows. One row leads; the other may qualify its names or give their units."""
     width = len(lower if lower_leads else upper)
     upper, lower = ([cell.strip() for cell in [*row, *[""] * width][:width]] for row in (upper, lower))
-    spread: list[str] = list(accumulate(upper, lambda last, cell: cell or last))
+    spread = list(upper)
+    for place in range(1, width):
+        spread[place] = upper[place] or spread[place - 1]
     merged = apart or 2 * upper.count("") >= width  # a group's name stands over its first column alone
     leading = describe(lower if lower_leads else upper, chosen)
     repeats = Counter(column.header for column in leading)
