@@ -4,7 +4,7 @@ VENV ?= .venv
 TORCH ?= torch==2.13.0
 EXTRAS ?= dev
 UV_OPTIONS ?= --torch-backend cpu
-QUICK_TESTS ?= tests/readers tests/replay tests/stored tests/writers tests/test_api.py
+QUICK_TESTS ?= tests/issuing/test_outputs.py tests/readers tests/replay tests/stored tests/writers tests/test_api.py
 
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
