@@ -86,11 +86,11 @@ def level_of(variable: str) -> str:
 
 def at_issue(anchored: Anchored) -> Predictors:
     """What is the same for every lead: the latest departures, at the station and around it."""
-    return anchored.batch.remember(("predictors at issue", anchored.anchor), lambda: _at_issue(anchored))
+    return anchored.batch.remember("predictors at issue", lambda: _at_issue(anchored))
 
 
 def by_lead(anchored: Anchored) -> Predictors:
-    return anchored.batch.remember(("predictors by lead", anchored.anchor), lambda: _by_lead(anchored))
+    return anchored.batch.remember("predictors by lead", lambda: _by_lead(anchored))
 
 
 def _groups(own: dict[str, np.ndarray], variables: Names) -> Blocks:
