@@ -42,15 +42,14 @@ def test_regular_reports_are_interpolated_past_a_missed_one_and_the_last_is_held
     series = pd.Series(np.random.default_rng(seed).normal(size=60))
     series = series.where((series.index % step == 0) & (series.index != 2 * step) & (series.index <= 40))
     expected = series.interpolate().where(series.index <= series.last_valid_index() + 5)
+    expected[1:step] = np.nan  # one report alone does not show a rhythm
     np.testing.assert_allclose(hourly(series.to_numpy()[None, :, None]).ravel(), expected, atol=1e-9)
 
 
-def test_gaps_in_hourly_reports_and_long_gaps_are_left_open():
+def test_gaps_in_hourly_reports_are_left_open_even_around_a_lone_report():
     values = np.arange(60.0)
-    values[[10, 12, 20, 21, 22, 23, 24]] = values[30:37] = values[38:52] = np.nan
-    expected = values.copy()
-    expected[38:43] = 37
-    np.testing.assert_array_equal(hourly(values[None, :, None]).ravel(), expected)
+    values[[10, 12, 13, 14, 15, 17, 22, 23, 24]] = values[30:37] = values[38:52] = np.nan
+    np.testing.assert_array_equal(hourly(values[None, :, None]).ravel(), values)
 
 
 @pytest.mark.parametrize("step", [3, 6])

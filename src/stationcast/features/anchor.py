@@ -72,8 +72,9 @@ class Anchor:
             np.zeros_like(total),
         )
         for hours in in_blocks(training.hours, len(replay.sites)):
-            errors = replay.verifying.accepted(hours) - anchor.past_reference(hours, replay)
-            errors = hourly(errors[None])[0]
+            wider = np.arange(hours[0] - MARGIN, hours[-1] + 1)
+            errors = replay.verifying.accepted(wider) - anchor.past_reference(wider, replay)
+            errors = hourly(errors[None])[0, MARGIN:]
             for first in range(min(24, len(hours))):
                 total[hours[first] % 24] += masked.fill(errors[first::24]).sum(axis=0)
                 count[hours[first] % 24] += (~np.isnan(errors[first::24])).sum(axis=0)

@@ -10,13 +10,14 @@ from stationcast._util import masked
 
 LONGEST_STEP = 6  # hours between reports
 LONGEST_GAP = 2 * LONGEST_STEP - 1  # which allows for one missed report
-MARGIN = LONGEST_GAP + LONGEST_STEP  # hours before a gap that decide how it is filled
+LONE_HOURS = 3  # after the last two consecutive reports, before one counts as alone
+MARGIN = 2 * LONGEST_GAP + 1 + LONE_HOURS  # hours before a gap that decide how it is filled
 
 
 def between_reports(values: np.ndarray) -> np.ndarray | None:
     """Values for the hours after each sparse report along axis 1, and NaN elsewhere. None if there are none.
 
-    A report is sparse if no two consecutive hours were reported from 6 hours before it to the hour after.
+    A report is sparse if the next hour has none, and the one before it was alone and at most 12 hours ago.
     The gap that follows is interpolated if it closes within `LONGEST_GAP` hours. Otherwise the report is
     held until the next one is due.
     """
@@ -30,7 +31,9 @@ def between_reports(values: np.ndarray) -> np.ndarray | None:
     before = np.maximum.accumulate(np.where(present, hours, -never), axis=1)
     after = np.minimum.accumulate(np.where(present, hours, never)[:, ::-1], axis=1)[:, ::-1]
     paired = np.maximum.accumulate(np.where(present[:, 1:] & present[:, :-1], hours[1:], -never), axis=1)
-    sparse = before - np.insert(paired, 0, -never, axis=1) >= LONGEST_STEP
+    paired = np.insert(paired, 0, -never, axis=1)
+    previous = np.take_along_axis(np.insert(before, 0, -never, axis=1), before.clip(0), axis=1)
+    sparse = (previous - paired >= LONE_HOURS) & (before - previous <= LONGEST_GAP + 1)
     first, last = (np.take_along_axis(series, end.clip(0, count - 1), axis=1) for end in (before, after))
     closes = after - before <= LONGEST_GAP + 1
     line = first + np.where(closes, last - first, 0) * (hours - before) / np.maximum(after - before, 1)
