@@ -131,3 +131,7 @@ def test_nwp_by_valid_time_that_loses_an_extra_predictor(archive, reports):
     assert stationcast.forecast(model, reports, nwp=series, at=NOW).attrs["warnings"] == []
     table = stationcast.forecast(model, reports, nwp=blank(series, series["time"] > NOW, "cloud"), at=NOW)
     assert "no cloud for A, B, C, D after 2024-03-25T06:00Z" in only_warning(table)
+
+    stopped = series[(series["station"] != "B") | (series["time"] < NOW + 9 * HOUR)]
+    table = stationcast.forecast(model, reports, nwp=stopped, at=NOW)
+    assert "nothing for B in 16 of the 24 h" in only_warning(table)

@@ -124,7 +124,9 @@ def _missing_hours(
 def _lost_fields(coverage: Coverage, supply: Supply, already_named: np.ndarray) -> Iterator[Notice]:
     """Fields that the newest runs lack: variables that an older run still covers, and extra predictors."""
     variables, alike = coverage.task.variables, defaultdict(list)
-    for row in np.flatnonzero(supply.lost.any(axis=1) & coverage.has_nwp.any(axis=0)):
+    # Where a station's NWP stops altogether within the horizon, the warning of those hours says it all.
+    stopped = supply.lost.all(axis=1) & ~coverage.has_nwp.all(axis=0)
+    for row in np.flatnonzero(supply.lost.any(axis=1) & coverage.has_nwp.any(axis=0) & ~stopped):
         named, fields = coverage.variables(already_named[row]), defaultdict(list)
         for column in np.flatnonzero(supply.lost[row]):
             if (name := supply.fields[column]) not in named and (supply.by_run or name not in variables):
