@@ -109,3 +109,12 @@ def test_issued_and_kept_forecasts_have_one_schema(files):
 def test_both_pass_a_cf_checker(files):
     run = subprocess.run(["compliance-checker", "--test=cf:1.8", *files], capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
+
+
+def test_verify_refuses_reports_that_are_set_up_wrongly_unless_told_to_trust_them(issue, archive):
+    table, stations = issue(model="bias"), archive[0].assign(elevation=1500)
+    at_sea_level = archive[1].assign(station_pressure=1003 + archive[1]["air_temperature"])
+    with pytest.raises(stationcast.StationcastError, match="--trust-setup"):
+        stationcast.verify(table, at_sea_level, stations=stations)
+    results = stationcast.verify(table, at_sea_level, stations=stations, trust_setup=True)
+    assert results.provenance.command.endswith("--trust-setup")

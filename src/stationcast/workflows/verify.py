@@ -31,6 +31,7 @@ def verify(
     nwp: Inputs | None = None,
     known_ahead: int | None = None,
     nwp_delay: int | None = None,
+    trust_setup: bool = False,
     options: ReadOptions | None = None,
     out: Out = None,
 ) -> Results:
@@ -38,7 +39,8 @@ def verify(
 
     `forecasts` are files, folders, globs, DataFrames or Datasets in the layout that `forecast` writes. To
     compare several sources on the cases they share, give a mapping from names to those. The reference is the
-    `nwp` that was available at each issue time or, without any, persistence.
+    `nwp` that was available at each issue time or, without any, persistence. `trust_setup` is as for
+    `prepare`.
     """
     check_out(out)
     sources = dict(forecasts) if isinstance(forecasts, dict) else {UNNAMED: forecasts}
@@ -51,6 +53,7 @@ def verify(
         nwp=nwp,
         known_ahead=known_ahead,
         nwp_delay=nwp_delay,
+        trust_setup=trust_setup,
         options=options,
     )
     observed = Sites.of(dataset).to_frame()
@@ -63,6 +66,7 @@ def verify(
         given | {"known-ahead": known_ahead, "nwp-delay": nwp_delay, "out": out or "DIR"}
     ).items():
         words += [part for word in _words(value) for part in (f"--{option}", word)]
+    words += ["--trust-setup"] * trust_setup
     scope, simulated = comparison.scope, bool(dataset.attrs["simulated"])
     provenance = Provenance(
         kind="verify",
