@@ -67,10 +67,11 @@ def test_a_thousand_warnings_make_a_few_lines_and_hide_no_other_kind():
 
 
 @pytest.mark.parametrize("suffix", [None, "csv", "parquet", "nc"])
-def test_a_time_zone_for_the_reports_does_not_shift_the_forecast(issue, archive, tmp_path, suffix):
+def test_a_time_zone_for_the_reports_does_not_shift_the_forecast(issue, archive, set_clock, tmp_path, suffix):
     out = suffix and tmp_path / f"forecast.{suffix}"
     table, truth = issue(model="bias", out=out), archive[1]
     assert issued_at(table) == NOW
+    set_clock(NOW + 100 * HOUR)
     paired = table.merge(truth.assign(time=truth["time"].dt.tz_localize("UTC")), on=["time", "station"])
     expected = (paired["air_temperature_x"] - paired["air_temperature_y"]).abs().mean()
 
@@ -111,8 +112,9 @@ def test_both_pass_a_cf_checker(files):
     assert run.returncode == 0, run.stdout + run.stderr
 
 
-def test_verify_refuses_reports_that_are_set_up_wrongly_unless_told_to_trust_them(issue, archive):
+def test_verify_refuses_reports_that_are_set_up_wrongly_unless_told_to_trust_them(issue, archive, set_clock):
     table, stations = issue(model="bias"), archive[0].assign(elevation=1500)
+    set_clock(NOW + 100 * HOUR)
     at_sea_level = archive[1].assign(station_pressure=1003 + archive[1]["air_temperature"])
     with pytest.raises(stationcast.StationcastError, match="--trust-setup"):
         stationcast.verify(table, at_sea_level, stations=stations)

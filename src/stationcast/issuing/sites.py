@@ -79,7 +79,7 @@ def beyond_the_model(coverage: Coverage, known: Sites, model: Model) -> tuple[np
     new = coverage.sites.positions_in(known) < 0
     rows = np.flatnonzero((new | ~coverage.trained.any(axis=1)) & ~coverage.guided.all(axis=(0, 2)))
     if anchor := model.fitted_anchor:
-        known = known.select(anchor.climate.knows(known).any(axis=1))
+        known = known.select(np.flatnonzero(anchor.climate.knows(known).any(axis=1)))
     beyond, notices, refused, unlevelled = np.zeros_like(coverage.guided), [], {}, []
     for row, (km, reason) in zip(rows, _remoteness(coverage.sites.select(rows), known), strict=True):
         station, unguided, unreported = (
