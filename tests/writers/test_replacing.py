@@ -3,6 +3,7 @@ import shutil
 import pandas as pd
 import pytest
 
+from stationcast.dataset.stations import Sites
 from stationcast.errors import StationcastError
 from stationcast.workflows.convert import convert
 from stationcast.workflows.prepare import prepare
@@ -15,7 +16,12 @@ TABLES = ["out.csv", "out.csv.gz", "out.parquet"]
 
 def forecast(path, size):
     rows = {"forecast_reference_time": at(0), "lead_hours": 1, "time": at(1), "station": ["S0"]}
-    write_forecast(pd.DataFrame(rows | {"wind_speed": size, "basis": "nwp"}), sites(1), "ridge", path)
+    write_forecast(
+        pd.DataFrame(rows | {"wind_speed": size, "basis": "nwp"}),
+        Sites.of(sites(1).assign(model_elevation=0)),
+        "ridge",
+        path,
+    )
 
 
 def flags(path, size):
