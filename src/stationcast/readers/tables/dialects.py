@@ -62,7 +62,7 @@ def choose_dialect(
     lines, found = lines[: ROWS_SEARCHED + 50], []
     for dialect in _DIALECTS:
         # Most headers are at the top, and the rows below them need not be searched.
-        for count in sorted({min(250, len(lines)), len(lines)}):
+        for count in sorted({min(100, len(lines)), len(lines)}):
             rows = [dialect.split(line) for line in lines[:count]]
             layout = find_layout(
                 rows, chosen, partial(_align, dialect, lines, rows) if dialect.aligned else None
@@ -72,8 +72,9 @@ def choose_dialect(
         if not layout:
             continue
         body = [row for row in rows[layout.first_row :] if not all(map(is_missing, row))]
-        lengths = [len(row) for row in body[:50] if not is_legend(layout.columns, row)]
-        fitting = lengths.count(len(layout.columns))
+        width = len(layout.columns)
+        lengths = [len(row) for row in body[:50] if len(row) == width or not is_legend(layout.columns, row)]
+        fitting = lengths.count(width)
         fits = 2 * fitting > len(lengths) or (layout.known and (fitting or layout.known.ragged))
         spaced = dialect.separator == " " or dialect.aligned
         if dialect.separator == " " and not all(column.header for column in layout.columns[:-1]):

@@ -11,6 +11,7 @@ from stationcast.readers.source import KEPT, NOT_KEPT, REPORTED, Reading
 from stationcast.readers.tables.headers import EACH, IGNORE, Column, Origin
 from stationcast.readers.tables.numbers import read_numbers
 from stationcast.readers.tables.stations import (
+    LABELS,
     POSITION,
     describe_stations,
     id_column,
@@ -118,6 +119,8 @@ def _read_stations(table: Table, ids: pd.Categorical) -> pd.DataFrame:
                 f"{table.label}: '{shorten(column.header)}' holds no {column.role} that can be read."
             )
             table.columns[table.columns.index(column)] = replace(column, role=None)
+    if not table.has(*POSITION, *LABELS):
+        return pd.DataFrame({"station": ids.unique().astype(object)}, dtype="str")
     return one_per_station(describe_stations(table, ids))
 
 
