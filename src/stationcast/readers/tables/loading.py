@@ -98,8 +98,9 @@ def _read_workbook(source: Source, name: str, options: ReadOptions) -> list[Tabl
     tables = []
     for title, rows, layout in found:
         lines = pd.RangeIndex(layout.first_row + 1, len(rows) + 1)
-        cells = pd.DataFrame(rows[layout.first_row :], index=lines, dtype=str)
-        cells = cells.reindex(columns=range(len(layout.columns))).fillna("")
+        width = len(layout.columns)
+        body = [[*row[:width], *[""] * (width - len(row))] for row in rows[layout.first_row :]]
+        cells = pd.DataFrame(body, index=lines, columns=range(width), dtype=str)
         label = f"{source.label}, sheet '{title}'"
         table = Table(label, title if several else name, list(layout.columns), cells, options, layout.known)
         remarks = [*layout.remarks, *cut_legend(table)]
