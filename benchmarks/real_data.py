@@ -62,12 +62,7 @@ class Bench:
 
     def options(self, name: str, report: str) -> dict:
         """Delete the cache after changing a model: it knows data and options, not code."""
-        # The default time budget is a limit for slow machines. Lifted, a busy machine gives the same scores.
-        return SETS[name][2] | {
-            "time_budget": "2h",
-            "cache": self.out / "cache",
-            "out": self.out / f"{name}-{report}",
-        }
+        return SETS[name][2] | {"cache": self.out / "cache", "out": self.out / f"{name}-{report}"}
 
     def compare(self, name: str, report: str, models: list[str], **options: object) -> stationcast.Results:
         return stationcast.compare(self.dataset(name), models, **self.options(name, report), **options)

@@ -51,6 +51,7 @@ class Variable:
     inputs: tuple[str, ...] = ()  # the variables that its tests or its derivation need, in the order to clean
     jumps: Jumps | None = None
     smallest_fault: float = inf  # a lasting departure from the witnesses, after `transform`, worth an alarm
+    largest_bias: float = inf  # after `transform`, that terrain and exposure can give a sound site or NWP
     transform: Literal["identity", "log"] = "identity"  # under which its errors and faults are additive
 
     # Models.
@@ -119,6 +120,7 @@ VARIABLES = {
             steady_in_fog=True,
             jumps=Jumps(step=6, spike=8, impossible=18, far=18),
             smallest_fault=3.0,
+            largest_bias=10.0,
             follows_height=True,
         ),
         Variable(
@@ -160,6 +162,7 @@ VARIABLES = {
             inputs=("air_temperature", "dew_point"),
             jumps=Jumps(step=35, spike=50, impossible=inf, far=inf, can_part=True),
             smallest_fault=15.0,
+            largest_bias=30.0,
             comparable=True,
         ),
         Variable(
@@ -178,7 +181,8 @@ VARIABLES = {
             agreement=1.1,
             resting=(0.0, 0.5),
             jumps=Jumps(step=20, spike=20, impossible=35, far=35, rises_only=True),
-            smallest_fault=0.4,
+            smallest_fault=0.3,
+            largest_bias=1.2,
             transform="log",
             comparable=True,
         ),

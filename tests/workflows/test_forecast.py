@@ -131,11 +131,11 @@ def test_the_latest_is_issued_at_the_newest_observation_with_every_run(issue, ne
         observations[observations["time"] <= newest],
         nwp[nwp["forecast_reference_time"] <= newest].copy(),
     )
-    nwp.loc[nwp["forecast_reference_time"] == NOW.floor("D"), "air_temperature"] += 5
+    nwp.loc[nwp["forecast_reference_time"] == NOW.floor("D"), "air_temperature"] += 2.5
     live, replayed = issue(recent, nwp, at="latest"), issue(recent, nwp, at=newest)
 
     assert set(live["forecast_reference_time"]) == {newest.tz_localize("UTC")}
-    assert (live["air_temperature"] - replayed["air_temperature"]).loc[:, 12:].mean() > 2
+    assert (live["air_temperature"] - replayed["air_temperature"]).loc[:, 12:].mean() > 1
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "nc"])

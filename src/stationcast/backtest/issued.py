@@ -46,7 +46,7 @@ def compare_issued(sources: Mapping[str, xr.Dataset], dataset: xr.Dataset) -> Co
     leads, issues = shared[LEAD].to_numpy(), to_hours(shared[RUN].to_numpy())
     others = [name for name in TARGETS if name in dataset and name not in variables]
     task = Task.for_dataset(dataset.drop_vars(others), HISTORY, int(leads[-1]))
-    replay = Replay.from_dataset(dataset, task if any(task.guided) else task.without_nwp())
+    replay = Replay.from_dataset(dataset, task if any(task.guided) else task.without_nwp()).screened()
     statistics = TrainingStatistics.of(replay, replay.start, replay.end)
     stations = dataset.indexes["station"].get_indexer(shared.indexes["station"])
     replay = replay.select(stations)

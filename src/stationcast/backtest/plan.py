@@ -21,6 +21,7 @@ from stationcast.errors import StationcastError
 from stationcast.models.forecaster import DEFAULT_LEVELS
 from stationcast.models.spec import Spec
 from stationcast.replay.replay import ALWAYS, Replay, Task
+from stationcast.replay.screening.alarms import log_alarms
 from stationcast.replay.splits import Split, check_horizon, issue_times
 from stationcast.replay.training import Training
 from stationcast.verification.cases import Scope, TrainingStatistics
@@ -125,6 +126,9 @@ class Backtest:
             replay, given.get("validation_from"), given.get("test_from"), protocol.shares
         )
         check_horizon(replay, split)
+        if not protocol.name:  # the papers have no such step
+            replay = replay.screened(base=split.test_from)
+            log_alarms(replay.alarms, replay.sites.ids, replay.end)
         held_out = np.empty(0, dtype=int)
         if (wanted := given.get("hold_out_stations")) is not None:
             tested = replay.verifying.measured[split.test_from - replay.start :]

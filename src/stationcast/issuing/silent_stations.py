@@ -11,12 +11,15 @@ from stationcast.issuing.coverage import NEVER, Coverage
 from stationcast.issuing.notices import Notice, names
 
 
-def silent_stations(coverage: Coverage) -> Iterator[Notice]:
-    """Stations that fell silent alike share a warning. A sensor that never existed is not silent."""
+def silent_stations(coverage: Coverage, set_aside: np.ndarray) -> Iterator[Notice]:
+    """Stations that fell silent alike share a warning. A sensor that never existed is not silent.
+
+    Those that are `set_aside`, `[N, V]`, have a warning of their own.
+    """
     expected = coverage.trained | coverage.reporting | coverage.rejected
     alike = defaultdict(list)
     for rejected in (True, False):
-        silent = coverage.silent & expected & (coverage.rejected == rejected)
+        silent = coverage.silent & expected & ~set_aside & (coverage.rejected == rejected)
         for row in np.flatnonzero(silent.any(axis=1)):
             ages, whole = coverage.age[row], np.array_equal(silent[row], expected[row])
             # A station that stops is one event, though its sensors' last reports may differ.

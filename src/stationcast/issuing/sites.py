@@ -20,17 +20,21 @@ FURTHEST_KM, FURTHEST_METRES_UP = 250, 1000
 OTHER_CLIMATE_KM = 1000  # beyond which even its own reports cannot mend a borrowed climatology
 
 
-def network(known: pd.DataFrame, listed: pd.DataFrame | None) -> tuple[pd.DataFrame, np.ndarray]:
-    """Every station to read, and the positions of those to forecast. The others still inform them."""
+def network(known: pd.DataFrame, listed: pd.DataFrame | None) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+    """Every station to read, the positions of those to forecast, and each one's elevation as now listed.
+
+    The others still inform them. The table keeps the elevations at which the model learnt its stations.
+    """
     if listed is None:
-        return known, np.arange(len(known))
+        return known, np.arange(len(known)), np.full(len(known), np.nan)
     ids = listed["station"].replace(match_station_ids(listed["station"], known["station"]))
     listed = listed.assign(station=ids).drop_duplicates("station").set_index("station")
     known = known.set_index("station")
     _check_same_places(known, listed)
     table = known.combine_first(listed).reindex(list(dict.fromkeys([*known.index, *listed.index])))
     table = table.astype(dict.fromkeys(ATTRIBUTES, float))
-    return table.rename_axis("station").reset_index(), table.index.get_indexer(listed.index)
+    elevation = listed.reindex(table.index, columns=["elevation"])["elevation"].to_numpy(float)
+    return table.rename_axis("station").reset_index(), table.index.get_indexer(listed.index), elevation
 
 
 def _check_same_places(known: pd.DataFrame, listed: pd.DataFrame) -> None:

@@ -63,7 +63,7 @@ class Forecaster:
         """`levels` must be in rising order."""
         limits = [self.variables[name].limits for name in self.task.variables]
         low, high = np.array(limits, dtype=np.float32).T
-        point = np.clip(self.model.predict(batch), low, high).astype(np.float32)
+        point = np.clip(self.model.predict(batch) + batch.station_steps, low, high).astype(np.float32)
         quantiles = self.model.quantiles(batch, point, levels) if levels else None
         if quantiles is not None:
             quantiles = np.clip(np.sort(quantiles), low[:, None], high[:, None]).astype(np.float32)

@@ -22,10 +22,24 @@ COARSEST_TIME_STEP = 6
 
 
 @dataclass(frozen=True, eq=False)
+class Correction:
+    """A change to some stations' fields, for the issue times and valid hours in two half-open ranges."""
+
+    fields: list[int]
+    stations: np.ndarray
+    issued: tuple[int, int]
+    valid: tuple[int, int]
+    change: np.ndarray | None  # for each station; None sets the values aside for those known before
+    is_factor: bool
+
+
+@dataclass(frozen=True, eq=False)
 class Guidance(ABC):
     """Hourly NWP at the cells nearest each station. The last three axes are `[N, K, F]`."""
 
     values: np.ndarray
+    fields: tuple[str, ...] = field(default=(), kw_only=True)
+    corrections: tuple[Correction, ...] = field(default=(), kw_only=True)  # from screening
     sampled: np.ndarray | None = field(default=None, kw_only=True)  # the only stations that `at` gives
 
     @property
@@ -35,20 +49,59 @@ class Guidance(ABC):
     def at(self, valid: np.ndarray, issue: np.ndarray, cells: int | None = None) -> np.ndarray:
         """The newest values for the `valid` hours that were available at `issue`; the two broadcast."""
         memmap.trim()
-        row, available = self._locate(*np.broadcast_arrays(valid, issue))
+        values = self._at(*np.broadcast_arrays(valid, issue), cells)
+        return values if self.sampled is None else values.take(self.sampled, axis=-3)
+
+    def _at(self, valid: np.ndarray, issue: np.ndarray, cells: int | None) -> np.ndarray:
+        row, available = self._locate(valid, issue)
         table = self.values.reshape(-1, *self.values.shape[-3:])[:, :, :cells]
         values = table[np.where(available, row, 0)]
-        if self.sampled is not None:
-            values = values.take(self.sampled, axis=-3)
         values[~available] = np.nan
+        if self.corrections and issue.size:
+            self._correct(values.reshape(-1, *table.shape[1:]), valid.ravel(), issue.ravel(), cells)
         return values
+
+    def _correct(self, values: np.ndarray, valid: np.ndarray, issue: np.ndarray, cells: int | None) -> None:
+        first, last = issue.min(), issue.max()
+        current = [each for each in self.corrections if each.issued[0] <= last and first < each.issued[1]]
+        # What takes the place of a faulty field has had its own steps taken out, so faults come last.
+        for each in sorted(current, key=lambda each: each.change is None):
+            inside = (each.issued[0] <= issue) & (issue < each.issued[1])
+            rows = np.flatnonzero(inside & (each.valid[0] <= valid) & (valid < each.valid[1]))
+            part = np.ix_(rows, each.stations, range(values.shape[2]), each.fields)
+            if each.change is not None:
+                change = each.change[:, None, None]
+                values[part] = values[part] * change if each.is_factor else values[part] + change
+            elif len(rows):
+                older = self._older(valid[rows], each.issued[0], cells)
+                values[part] = np.nan if older is None else older[:, each.stations][..., each.fields]
+
+    def _older(self, valid: np.ndarray, issue: int, cells: int | None) -> np.ndarray | None:
+        """Another forecast of the `valid` hours, from before `issue`."""
+        return None
+
+    @abstractmethod
+    def update(self, index: int, hours: int) -> tuple[int, np.ndarray, np.ndarray]:
+        """An entry of `available`: its time, its first `hours` as `[hour, N, F]`, and what it followed."""
+
+    def fields_of(self, variable: str) -> list[int]:
+        """The positions of a variable's field and of those that were derived from it."""
+        derived = WIND_COMPONENTS if variable == "wind_speed" else ()
+        return [index for index, name in enumerate(self.fields) if name in (variable, *derived)]
 
     def age(self, issue: np.ndarray) -> np.ndarray:
         return np.full(issue.shape, np.nan)
 
     def select(self, stations: np.ndarray) -> Self:
         take = partial(np.take, indices=stations, axis=-3)
-        return replace(self, values=memmap.by_blocks(take, self.values))
+        position = np.full(self.values.shape[-3], -1)
+        position[stations] = np.arange(len(stations))
+        corrections = []
+        for each in self.corrections:
+            kept = position[each.stations] >= 0
+            change = None if each.change is None else each.change[kept]
+            corrections.append(replace(each, stations=position[each.stations[kept]], change=change))
+        return replace(self, values=memmap.by_blocks(take, self.values), corrections=tuple(corrections))
 
     @abstractmethod
     def _locate(self, valid: np.ndarray, issue: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -66,6 +119,20 @@ class Runs(Guidance):
         run = np.searchsorted(self.available, issue, side="right") - 1
         return np.where(run >= 0, issue - self.reference[run], np.nan)
 
+    def update(self, index: int, hours: int) -> tuple[int, np.ndarray, np.ndarray]:
+        memmap.trim()
+        new = self.values[index, :hours, :, 0]
+        old = np.full_like(new, np.nan)
+        if index:
+            overlap = self.values[index - 1, self.reference[index] - self.reference[index - 1] :][
+                :hours, :, 0
+            ]
+            old[: len(overlap)] = overlap
+        return int(self.reference[index]), new, old
+
+    def _older(self, valid: np.ndarray, issue: int, cells: int | None) -> np.ndarray:
+        return self._at(valid, np.full_like(valid, issue - 1), cells)
+
     def _locate(self, valid: np.ndarray, issue: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         run = np.searchsorted(self.available, issue, side="right") - 1
         # In a live forecast the newest run may start after the first hours wanted.
@@ -80,6 +147,11 @@ class Stitched(Guidance):
 
     start: int
     available: np.ndarray
+
+    def update(self, index: int, hours: int) -> tuple[int, np.ndarray, np.ndarray]:
+        memmap.trim()
+        new = self.values[index : index + 1, :, 0]
+        return self.start + index, new, self.values[index - 1 : index, :, 0] if index else new * np.nan
 
     def _locate(self, valid: np.ndarray, issue: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         row = valid - self.start
@@ -113,10 +185,11 @@ def load_guidance(
     if "forecast_reference_time" in dataset.dims:
         reference = to_hours(dataset["forecast_reference_time"].to_numpy())
         runs = _hourly_runs(values, reference, dataset["lead_hours"].to_numpy().astype(int))
-        return Runs(runs, reference, np.minimum(reference + delay, latest))
+        return Runs(runs, reference, np.minimum(reference + delay, latest), fields=tuple(fields))
     hours = to_hours(dataset["nwp_time"].to_numpy())
     hourly, needs = _hourly_series(values, hours)
-    return Stitched(hourly, int(hours[0]), np.minimum(needs - (known_ahead or 0), latest))
+    available = np.minimum(needs - (known_ahead or 0), latest)
+    return Stitched(hourly, int(hours[0]), available, fields=tuple(fields))
 
 
 def _stack_fields(dataset: xr.Dataset, fields: Sequence[str], cells: int) -> np.ndarray:

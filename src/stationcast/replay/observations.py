@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -22,6 +22,7 @@ class Observed:
     measured: np.ndarray  # before any test
     rejected_after: np.ndarray  # hours until the evidence against a value had arrived; -1 if it never did
     on_time: np.ndarray  # what was known of each hour at the top of that hour
+    flags: np.ndarray | None = None  # the `Flag` that quality control gave each value
     sampled: np.ndarray | None = None  # the only stations that `known`, `after` and `accepted` give
 
     @classmethod
@@ -39,7 +40,7 @@ class Observed:
         if filled:
             values = stack("")
             return cls(start, values, np.broadcast_to(np.int16(-1), values.shape), values)
-        return cls(start, stack("_measured"), stack("_rejected_after"), stack("_on_time"))
+        return cls(start, stack("_measured"), stack("_rejected_after"), stack("_on_time"), stack("_test"))
 
     @property
     def end(self) -> int:
@@ -86,9 +87,8 @@ class Observed:
         )
         # Reports for the last hour may still be on their way, so only those that were on time stand.
         delay[-1] = np.where(self.measured[count - 1] == self.on_time[count - 1], -1, 0)
-        return replace(
-            self, measured=self.measured[:count], rejected_after=delay, on_time=self.on_time[:count]
-        )
+        flags = None if self.flags is None else self.flags[:count]
+        return type(self)(self.start, self.measured[:count], delay, self.on_time[:count], flags)
 
     def select(self, stations: np.ndarray) -> Self:
         arrays = (self.measured, self.rejected_after, self.on_time)

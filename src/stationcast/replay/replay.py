@@ -11,11 +11,17 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import xarray as xr
 
+from stationcast._util import masked
 from stationcast.dataset.preparation import Preparation
 from stationcast.dataset.stations import Sites
 from stationcast.errors import StationcastError
 from stationcast.replay.nwp import Guidance, load_guidance, stored_fields
 from stationcast.replay.observations import Observed, bridge_gaps
+from stationcast.replay.screening.alarms import OPEN, Alarm, Finding
+from stationcast.replay.screening.corrections import corrected, corrections_for
+from stationcast.replay.screening.moves import declared_moves
+from stationcast.replay.screening.normals import Normals
+from stationcast.replay.screening.screen import Screen
 from stationcast.variables import TARGETS
 
 Result = TypeVar("Result")
@@ -82,6 +88,9 @@ class Replay(_Remembering):
     observed: Observed  # what forecasts may see
     verifying: Observed  # what they are scored against
     guidance: Guidance | None
+    alarms: tuple[Alarm, ...] = ()  # once `screened`
+    steps: tuple[Alarm, ...] = ()  # those of them that are taken out of `observed` but not of `verifying`
+    normals: Normals | None = None  # as screening left them
     whole: "Replay | None" = None  # of which this is a `sample`
     _remembered: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -109,6 +118,37 @@ class Replay(_Remembering):
                 all_available_at=all_available_at,
             )
         return cls(task, Sites.of(dataset), observed, verifying, guidance)
+
+    def screened(
+        self, base: int = -OPEN, normals: Normals | None = None, elevation: np.ndarray | None = None
+    ) -> Self:
+        """With faulty sensors and runs set aside, each from the hour in which that could be known.
+
+        Steps are taken out, so that stations and NWP keep the level that they had at `base`, where a model's
+        training ends. By default they keep their first level, which is that of the `normals` given.
+        A station whose `elevation` differs from that in `sites` has moved.
+        """
+        variables, observed, moves = self.task.variables, self.verifying, []
+        normals = normals or Normals.unknown(len(self.sites), len(variables))
+        if elevation is not None:
+            moves = declared_moves(observed, self.sites, elevation, variables, masked.mean(normals.level, 0))
+            observed, _ = corrected(observed, moves, variables, base)
+        found = Screen(observed, self.guidance, self.sites, variables, normals).run()
+        observed, verifying = corrected(observed, found, variables, base)
+        guidance = self.guidance and replace(
+            self.guidance, corrections=corrections_for(found, self.guidance, base)
+        )
+        alarms = (*moves, *found)
+        steps = tuple(each for each in alarms if each.finding is Finding.STATION_STEP and each.known >= base)
+        return replace(
+            self,
+            observed=observed,
+            verifying=verifying,
+            guidance=guidance,
+            alarms=alarms,
+            steps=steps,
+            normals=normals,
+        )
 
     @property
     def start(self) -> int:
@@ -247,6 +287,16 @@ class Batch(_Remembering):
         """The furthest lead for which there is any NWP."""
         covered = np.isfinite(self.nearest(self.valid)[:, :, stations]).any(axis=(0, 2, 3))
         return int(np.max(np.flatnonzero(covered) + 1, initial=0))
+
+    @property
+    def station_steps(self) -> np.ndarray:
+        """`[B, 1, N, V]`: what was taken out of the observations, and must be put back into a forecast."""
+        steps = np.zeros((len(self), 1, len(self.sites), len(self.task.variables)), np.float32)
+        for step in self.replay.steps:
+            steps[self.issue >= step.known, 0, step.station, self.task.variables.index(step.variable)] += (
+                step.size
+            )
+        return steps
 
     @property
     def run_age(self) -> np.ndarray:

@@ -17,6 +17,7 @@ from stationcast.issuing.coverage import Coverage
 from stationcast.issuing.issue_time import IssueTime, parse_at
 from stationcast.issuing.missing_nwp import NO_TIME, Supply, missing_nwp
 from stationcast.issuing.notices import Notice, announce, digest
+from stationcast.issuing.screening import alarm_notices, screened, set_aside
 from stationcast.issuing.silent_stations import silent_stations
 from stationcast.issuing.table import forecast_table, observed_table
 from stationcast.models.forecaster import DEFAULT_LEVELS
@@ -60,7 +61,7 @@ def forecast(
     asked, now = parse_at(at, trained.simulated), clock.now()
 
     listed = None if stations is None else read_stations(stations, trained.preparation.options_with(options))
-    network, wanted = sites.network(trained.stations, listed)
+    network, wanted, elevation = sites.network(trained.stations, listed)
     given = asked if isinstance(asked, pd.Timestamp) else None
     inputs = _read(trained, observations, nwp, network, options, given, now)
     notices = [Notice("input left out", sentence, in_basis=False) for sentence in inputs.warnings]
@@ -68,11 +69,13 @@ def forecast(
     issue = IssueTime.choose(asked, now, inputs)
     dataset = inputs.dataset(issue.time, task.variables, live=issue.live)
     replay = Replay.from_dataset(dataset, task, all_available_at=issue.hour if issue.live else None)
+    replay = screened(replay, trained, elevation)
     batch = replay.batch(np.array([issue.hour]))
 
     coverage = Coverage.of(batch, wanted, forecaster.model)
     issue.check_covered(coverage, forecaster)
-    notices += [*issue.notices(trained.last_hour), *silent_stations(coverage)]
+    notices += [*issue.notices(trained.last_hour), *alarm_notices(replay, wanted)]
+    notices += silent_stations(coverage, set_aside(replay)[wanted])
     if task.has_nwp:
         delay = trained.preparation.nwp_delay
         supply = Supply.of(dataset, coverage, wanted, None if issue.live else delay)

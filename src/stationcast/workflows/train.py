@@ -24,6 +24,7 @@ from stationcast.models.registry import DEFAULT_MODEL, model_class
 from stationcast.models.spec import Spec
 from stationcast.models.trained import KIND, TrainedModel
 from stationcast.replay.replay import Replay, Task
+from stationcast.replay.screening.alarms import log_alarms
 from stationcast.replay.splits import Split, check_horizon
 from stationcast.replay.training import Training
 
@@ -66,6 +67,8 @@ def train(
         )
         replay, split = plan(opened.drop_vars(late))
     check_horizon(replay, split)
+    replay = replay.screened(base=split.end)
+    log_alarms(replay.alarms, replay.sites.ids, replay.end)
     training = Training.of(replay, split, seed=seed, seconds=seconds)
     resume = None if out is None else outputs.resume_folder(Path(out))
     if resume:
@@ -76,8 +79,12 @@ def train(
     with processes as rank, outputs.reporting_failure(resume):
         forecaster = Forecaster.fit(spec, training)
     preparation = Preparation.from_json(opened.attrs["preparation"])
+    simulated, normals = (
+        bool(opened.attrs.get("simulated")),
+        replay.normals.arrays() if replay.normals else {},
+    )
     trained = TrainedModel(
-        forecaster, replay.sites.to_frame(), preparation, split.end - 1, bool(opened.attrs.get("simulated"))
+        forecaster, replay.sites.to_frame(), preparation, split.end - 1, simulated, normals
     )
     if out is not None and resume and rank == 0:
         trained.save(out)

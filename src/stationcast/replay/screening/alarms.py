@@ -1,0 +1,55 @@
+"""What screening found. Hours count from 1970."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+from stationcast._util.clock import describe
+from stationcast._util.progress import log
+from stationcast._util.wording import count
+
+MOST_NAMED = 5
+OPEN = 2**40  # an hour that never comes
+OBSERVATIONS = "the observations"  # as a witness against the NWP
+STATION_LIST = "the station list"  # as the witness of a move
+
+Place = tuple[int, int]  # the positions of a station and a variable
+
+
+class Finding(Enum):
+    SENSOR_FAULT = "sensor set aside"
+    STATION_STEP = "new station level"  # as after a move
+    NWP_FAULT = "NWP set aside"
+    NWP_STEP = "new NWP level"  # as after a change of terrain
+
+
+@dataclass
+class Alarm:
+    finding: Finding
+    station: int
+    variable: str
+    since: int  # the first hour affected; of a run, its reference time
+    known: int  # the first issue time at which the evidence had arrived
+    size: float  # how far the input departs, after the variable's transform
+    witnesses: tuple[str, ...] = ()  # that it disagrees with
+    factor: float = 1.0  # what `size` comes to, for a variable whose transform is the logarithm
+    end: int = OPEN  # the first hour, after `since`, that is no longer affected
+    cleared: int = OPEN  # the first issue time at which `end` was known
+
+    def close(self, end: int, cleared: int) -> None:
+        self.end, self.cleared = end, cleared
+
+
+def log_alarms(alarms: Sequence[Alarm], stations: Sequence[str], end: int) -> None:
+    """Name the longest of an archive's alarms. `end` is the hour after its last."""
+    if alarms:
+        log.info(
+            "Screening raised %s%s",
+            count(len(alarms), "alarm"),
+            ":" if len(alarms) <= MOST_NAMED else "; the longest:",
+        )
+    for alarm in sorted(alarms, key=lambda alarm: alarm.since - min(alarm.end, end))[:MOST_NAMED]:
+        period = f"from {describe(alarm.since)}" + (
+            f" to {describe(alarm.end)}" if alarm.end < end else " on"
+        )
+        log.info("  %s, %s: %s %s", stations[alarm.station], alarm.variable, alarm.finding.value, period)

@@ -1,0 +1,48 @@
+"""Moves that the user has declared, by giving a station another elevation than the model knows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from stationcast.dataset.stations import Sites
+from stationcast.physics import standard_pressure
+from stationcast.replay.observations import Observed
+from stationcast.replay.screening.alarms import STATION_LIST, Alarm, Finding
+from stationcast.variables import VARIABLES, height_effects
+
+SMALLEST_MOVE = 10.0  # metres; elevations from two lists often differ by less
+
+
+def declared_moves(
+    observed: Observed, sites: Sites, elevation: np.ndarray, variables: Sequence[str], normal: np.ndarray
+) -> list[Alarm]:
+    """A step for each variable that follows height. `normal` is `[N, V]`, the levels as learnt."""
+    climb = np.nan_to_num(elevation - sites.elevation)
+    steps = height_effects(variables, climb, standard_pressure(sites.elevation))
+    barometers = [index for index, name in enumerate(variables) if VARIABLES[name].quantity == "pressure"]
+    alarms = []
+    for station in np.flatnonzero(np.abs(climb) >= SMALLEST_MOVE).tolist():
+        since: int | None = observed.start
+        for index in barometers[:1]:
+            pressure = observed.measured[:, station, index]
+            since = _moved_at(pressure, steps[station, index], normal[station, index], observed.start)
+        alarms += [
+            Alarm(Finding.STATION_STEP, station, name, since, since, float(size), (STATION_LIST,))
+            for name, size in zip(variables, steps[station], strict=True)
+            if size and since is not None
+        ]
+    return alarms
+
+
+def _moved_at(pressure: np.ndarray, step: float, normal: float, start: int) -> int | None:
+    """The hour at which the barometer jumped by `step`; failing that, the first hour.
+
+    None if it still reads as it always did: then the elevation was corrected, and nothing has moved.
+    """
+    hours = np.flatnonzero(~np.isnan(pressure))
+    if len(hours) < 2:
+        return start
+    miss = np.abs(np.diff(pressure[hours]) / step - 1)
+    if miss.min() < 0.5:
+        return start + int(hours[1 + miss.argmin()])
+    return None if (np.median(pressure[hours]) - normal) / step < 0.5 else start

@@ -1,0 +1,99 @@
+"""What is normal at each station: the running means and spreads against which departures are judged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Self
+
+import numpy as np
+
+from stationcast.variables import VARIABLES
+
+BLOCK = 3  # hours that are averaged and judged together
+BLOCKS_A_DAY = 24 // BLOCK
+NWP, NEIGHBOURS, OWN_PAST, ALL = range(4)  # the witnesses, and their weighted mean
+WITNESSES = ("the NWP", "its neighbours", "its own past")
+LOG_OFFSET = 1.5  # or calms, which differ greatly from place to place, would outweigh all else
+ROUGH_DAYS, ROUGH_AGE_DAYS = 8, 45  # normals from a climatology count as so short a record, so long ago
+
+
+def transform(values: np.ndarray, variables: Sequence[str]) -> np.ndarray:
+    """`[..., V]` as screening sees it. Impossible values stay impossible, but finite."""
+    low, high, logged = _ranges(tuple(variables))
+    values = np.minimum(np.maximum(values, low), high)
+    for index in logged:
+        values[..., index] = np.log(values[..., index] + LOG_OFFSET)
+    return values
+
+
+@cache
+def _ranges(variables: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray, list[int]]:
+    low, high = np.array([VARIABLES[name].limits for name in variables], np.float32).T
+    logged = np.array([VARIABLES[name].transform == "log" for name in variables])
+    return np.where(logged, 0, 2 * low - high), 2 * high - low, np.flatnonzero(logged).tolist()
+
+
+@dataclass(eq=False)
+class Normals:
+    """Every array ends in `[N, V]`, and is NaN where nothing has been learnt."""
+
+    level: np.ndarray  # [block of the day]: the sensor's mean
+    bias: np.ndarray  # [block of the day]: the sensor's mean less the NWP's
+    variance: np.ndarray  # [2, witness]: of a block's departure from each witness, and of a day's mean
+    days: np.ndarray  # [witness]: how much has been seen of each; zero at first
+    last_hour: np.ndarray  # at which `level` learnt from the sensor itself
+    nwp_level: np.ndarray  # the NWP's mean
+    nwp_variance: np.ndarray  # [2]: of its changes from one update to the next, and around its mean
+
+    @classmethod
+    def unknown(cls, stations: int, variables: int) -> Self:
+        def blank(*leading: int) -> np.ndarray:
+            return np.full((*leading, stations, variables), np.nan, np.float32)
+
+        days = np.zeros_like(blank(ALL + 1))
+        return cls(
+            blank(BLOCKS_A_DAY), blank(BLOCKS_A_DAY), blank(2, ALL + 1), days, blank(), blank(), blank(2)
+        )
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {part.name: getattr(self, part.name) for part in fields(self)}
+
+    @classmethod
+    def restore(cls, arrays: dict[str, np.ndarray], stations: int) -> Self:
+        """Stored normals, which are those of the first of `stations`; the others are new."""
+        normals = cls.unknown(stations, arrays["level"].shape[-1])
+        for name, stored in arrays.items():
+            getattr(normals, name)[..., : stored.shape[-2], :] = stored
+        return normals
+
+    @classmethod
+    def from_climatology(
+        cls,
+        level: np.ndarray,
+        bias: np.ndarray,
+        nwp_spread: np.ndarray,
+        own_spread: np.ndarray,
+        variables: Sequence[str],
+        last_hour: int,
+    ) -> Self:
+        """Rough normals from `[24, N, V]` means by hour of the day and `[V]` spreads, in physical units."""
+
+        def by_block(values: np.ndarray) -> np.ndarray:
+            return transform(values, variables).reshape(BLOCKS_A_DAY, BLOCK, *level.shape[1:]).mean(axis=1)
+
+        normals = cls.unknown(*level.shape[1:])
+        normals.level[:] = by_block(level)
+        normals.bias[:] = normals.level - by_block(level - bias)
+        for witness, spread in ((NWP, nwp_spread), (NEIGHBOURS, own_spread), (OWN_PAST, own_spread)):
+            variance = (by_block(level + spread) - normals.level).mean(axis=0) ** 2
+            normals.variance[:, witness] = variance
+            known = normals.bias[0] if witness == NWP else normals.level[0]
+            normals.days[witness] = ROUGH_DAYS * ~np.isnan(known)
+        normals.last_hour[:] = last_hour - 24 * ROUGH_AGE_DAYS + 0 * normals.level[0]
+        return normals
+
+
+def follow(mean: np.ndarray, value: np.ndarray, rate: np.ndarray | float) -> None:
+    """Move a running `mean` towards `value`, in place. A missing value changes nothing; the first sets it."""
+    np.copyto(mean, value, where=np.isnan(mean))
+    np.add(mean, rate * (value - mean), out=mean, where=~np.isnan(value))

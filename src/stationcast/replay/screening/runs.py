@@ -1,0 +1,185 @@
+"""The NWP against the run before it, against its own past, and against what the sensors then measure."""
+
+from collections import Counter, deque
+from dataclasses import replace
+
+import numpy as np
+
+from stationcast._util import masked
+from stationcast.replay.nwp import Guidance, Runs, Stitched
+from stationcast.replay.screening.alarms import OBSERVATIONS, OPEN, Alarm, Finding, Place
+from stationcast.replay.screening.corrections import corrections_for
+from stationcast.replay.screening.normals import LOG_OFFSET, Normals, follow, transform
+from stationcast.replay.screening.witnesses import median
+from stationcast.variables import VARIABLES
+
+SUSPECT = 6.0  # in spreads of the usual change
+HOURLY_CAUTION = 2.5  # times as much is asked without runs, since a front also changes one hour from the last
+COMPARED_HOURS = 36  # of a run; later leads differ too much between runs
+MEMORY_HOURS = 24 * 30
+FEWEST_UPDATES = 8  # that the first guess of the usual change counts for
+STEP_HOURS = 9  # that a new level must last, over two runs or more, to be learnt
+PROBATION_HOURS = 24 * 7  # during which the sensors can still show that a step was none
+NETWORK = 4  # stations, from which their median change is tested too
+CLEARING_BLOCKS = 3
+DEEPEST_VALLEY_HPA = 150.0  # that new terrain may add or take away
+
+
+class RunAlarms:
+    """Follows the nearest cell of each variable. An update is a run or, without runs, one more hour."""
+
+    def __init__(
+        self, guidance: Guidance, variables: tuple[str, ...], normals: Normals, first_hour: int
+    ) -> None:
+        assert isinstance(guidance, Runs | Stitched)
+        self.raw = self.guidance = guidance
+        self.variables, self.normals = variables, normals
+        self.alarms: list[Alarm] = []
+        self.open: dict[Place, Alarm] = {}  # faults, and steps on probation
+        self._has_runs = isinstance(guidance, Runs)
+        self._caution = 1 if self._has_runs else HOURLY_CAUTION
+        self._smallest = np.array([VARIABLES[name].smallest_fault for name in variables], np.float32)
+        self._next, self._corrected = 0, True
+        self._agreeing: Counter[Place] = Counter()
+        self._changes: deque[tuple[int, np.ndarray]] = deque()
+        self._network_variance = np.full(len(variables), np.nan, np.float32)
+        self._updates = np.where(np.isnan(normals.nwp_variance[0]), 0, FEWEST_UPDATES)
+        self._last_seen = masked.fill(normals.last_hour, first_hour)
+        self._offset = np.zeros_like(normals.nwp_level)  # the sum of the steps and the open fault
+        self._latest = self._offset * np.nan  # the mean of the newest update
+
+    def advance(self, hour: int) -> None:
+        """Test the updates that had arrived by `hour`, and bring `guidance` up to date."""
+        while self._next < len(self.raw.available) and self.raw.available[self._next] <= hour:
+            self._test(self._next)
+            self._next += 1
+        if not self._corrected:
+            self.guidance = replace(self.raw, corrections=corrections_for(self.alarms, self.raw))
+            self._corrected = True
+
+    def finish(self, hour: int) -> list[Alarm]:
+        """All the alarms up to `hour`. The normals move to the NWP's new levels, if it has any."""
+        self.advance(hour)
+        for alarm in self.alarms:
+            if alarm.finding is Finding.NWP_STEP and alarm.end == OPEN:
+                place = alarm.station, self.variables.index(alarm.variable)
+                self.normals.bias[:, *place] -= alarm.size
+                self.normals.nwp_level[place] += alarm.size
+        return self.alarms
+
+    def change_around(self, hour: int, place: Place) -> float:
+        """The largest change, too small for an alarm, that the NWP made within half a day of `hour`."""
+        near = [change[place] for at, change in self._changes if abs(at - hour) <= 12]
+        return float(max(masked.fill(np.array([0, *near])), key=abs)) * self._has_runs
+
+    def accuse(self, place: Place, since: int, now: int, size: float) -> None:
+        """The sensors say that the NWP has lain `size` too high."""
+        self._change(place, since, now, size, OBSERVATIONS, learn=True)
+
+    def verify(self, hour: int, now: int, departure: np.ndarray) -> None:
+        """Clear the alarms that the sensors do not bear out. `departure` is theirs from the raw NWP."""
+        for place, alarm in list(self.open.items()):
+            if max(alarm.since, alarm.known) <= hour and not np.isnan(departure[place]):
+                agrees = abs(departure[place] + self._offset[place] - alarm.size) < abs(alarm.size) / 3
+                self._agreeing[place] = agrees * (self._agreeing[place] + 1)
+                if self._agreeing[place] >= CLEARING_BLOCKS:
+                    self._close(place, now, now)
+                elif alarm.finding is Finding.NWP_STEP and now - alarm.known > PROBATION_HOURS:
+                    del self.open[place]
+
+    def _test(self, update: int) -> None:
+        known = int(self.raw.available[update])
+        since, *pair = self.raw.update(update, COMPARED_HOURS)
+        new, old = (transform(values[..., : len(self.variables)], self.variables) for values in pair)
+        self._latest = masked.mean(new, axis=0)
+        change, suspect, limit = self._compare(new - old, update)
+
+        # With no run before it, an update can only be held against the NWP's usual level.
+        anomaly = self._latest - self._offset - self.normals.nwp_level
+        age = np.minimum(np.abs(since - self._last_seen) / (2 * MEMORY_HOURS), 2)
+        far = np.maximum(SUSPECT * (1 + age) * np.sqrt(self.normals.nwp_variance[1]), 3 * self._smallest)
+        wild = np.isnan(change) & (np.abs(anomaly) > far) & (self._updates >= FEWEST_UPDATES)
+        size, suspect = np.where(wild, anomaly, change), suspect | wild
+
+        for place, alarm in list(self.open.items()):
+            if abs(alarm.size + size[place]) < abs(alarm.size) / 2:
+                self._close(place, since, known)
+                suspect[place], change[place] = False, np.nan
+            elif alarm.finding is Finding.NWP_FAULT and not suspect[place]:
+                anomaly[place] = change[place] = np.nan
+                if since - alarm.since >= STEP_HOURS and self._can_be_step(place, alarm.size):
+                    self._change(place, alarm.since, known, 0, alarm.witnesses[0], learn=True)
+        for station, variable in np.argwhere(suspect).tolist():
+            witness = "the run before" if self._has_runs and not wild[station, variable] else "its own past"
+            # Without runs there is no older forecast to wait with.
+            found = float(size[station, variable])
+            self._change((station, variable), since, known, found, witness, learn=not self._has_runs)
+
+        change[suspect] = anomaly[suspect] = np.nan
+        self._learn(update, since, np.minimum(np.abs(change), limit / 2), anomaly)
+        self._changes.append((known, change))
+        while self._changes[0][0] < known - MEMORY_HOURS / 2:
+            self._changes.popleft()
+
+    def _compare(self, difference: np.ndarray, update: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """From `[hour, N, V]`: the mean change, whether it is suspect, and the limit that decided that."""
+        change = masked.mean(difference, axis=0)
+        least = np.abs(change)
+        if len(difference) > 1:  # a fault is there at every lead, and a storm that has moved is not
+            half = len(difference) // 2
+            early, late = masked.mean(difference[:half], axis=0), masked.mean(difference[half:], axis=0)
+            least = np.where(early * late < 0, 0, np.fmin(np.abs(early), np.abs(late)))
+        first_guess = FEWEST_UPDATES * (self._smallest / 2) ** 2 / (self._updates + FEWEST_UPDATES)
+        usual = np.sqrt(np.fmax(self.normals.nwp_variance[0], first_guess))
+        limit = self._caution * np.maximum(SUSPECT * usual / self._caution**0.5, self._smallest)
+        suspect = least > limit
+        if len(change) >= NETWORK and self._has_runs:
+            shared, updates = median(change), self._updates.max(axis=0)
+            network_limit = np.maximum(SUSPECT * np.sqrt(self._network_variance), self._smallest)
+            judged = (updates >= 2 * FEWEST_UPDATES) & (np.abs(shared) > network_limit)
+            suspect |= judged & (change * shared > shared**2 / 2)
+            capped = np.minimum(np.abs(shared), masked.fill(network_limit / 2, np.inf))
+            follow(self._network_variance, capped**2, self._rate(update, updates))
+        return change, suspect, limit
+
+    def _learn(self, update: int, hour: int, change: np.ndarray, anomaly: np.ndarray) -> None:
+        normals, seen = self.normals, ~np.isnan(anomaly)
+        np.copyto(normals.nwp_level, self._latest, where=np.isnan(normals.nwp_level))
+        np.copyto(self._last_seen, hour, where=seen)
+        self._updates += seen
+        rate = self._rate(update, self._updates)
+        follow(normals.nwp_variance, np.stack([change, anomaly]) ** 2, rate)
+        normals.nwp_level += masked.fill(rate * anomaly)
+
+    def _rate(self, update: int, updates: np.ndarray) -> np.ndarray:
+        wait = int(self.raw.available[update] - self.raw.available[max(update - 1, 0)])
+        return np.maximum(1 / (updates + 1), min(wait, 24) / MEMORY_HOURS)
+
+    def _change(self, place: Place, since: int, known: int, size: float, witness: str, learn: bool) -> None:
+        """The field has moved by `size`, on top of any open alarm. Set it aside, or `learn` it as a step."""
+        if place in self.open:
+            size += self._close(place, since, known).size
+        if abs(size) < self._smallest[place[1]]:
+            return
+        finding = Finding.NWP_STEP if learn and self._can_be_step(place, size) else Finding.NWP_FAULT
+        alarm = Alarm(finding, place[0], self.variables[place[1]], since, known, size, (witness,))
+        if VARIABLES[alarm.variable].transform == "log":
+            new = np.exp(np.fmax(self._latest[place], np.log(2 * LOG_OFFSET) + max(size, 0)))
+            alarm.factor = float((new - LOG_OFFSET) / (new / np.exp(size) - LOG_OFFSET))
+        self.alarms.append(alarm)
+        self.open[place] = alarm
+        self._offset[place] += size
+        self._corrected = False
+
+    def _close(self, place: Place, end: int, known: int) -> Alarm:
+        alarm = self.open.pop(place)
+        alarm.close(end, known)
+        del self._agreeing[place]
+        self._offset[place] -= alarm.size
+        self._corrected = False
+        return alarm
+
+    def _can_be_step(self, place: Place, size: float) -> bool:
+        """Whether new terrain or new physics could do this. A wrong unit mostly does more."""
+        record = VARIABLES[self.variables[place[1]]]
+        return abs(size) <= (DEEPEST_VALLEY_HPA if record.quantity == "pressure" else record.largest_bias)

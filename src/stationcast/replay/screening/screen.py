@@ -1,0 +1,117 @@
+"""The pass through the archive that weighs the evidence, and names what is to blame."""
+
+from collections import deque
+
+import numpy as np
+
+from stationcast._util import masked
+from stationcast.dataset.stations import Sites
+from stationcast.replay.nwp import Guidance
+from stationcast.replay.observations import Observed
+from stationcast.replay.screening.alarms import Alarm, Finding, Place
+from stationcast.replay.screening.attribution import Cause, Divergence, find_jump
+from stationcast.replay.screening.blocks import Block, blocks, mean_error
+from stationcast.replay.screening.evidence import STILL_HOURS, Evidence, Movement
+from stationcast.replay.screening.normals import ALL, BLOCK, BLOCKS_A_DAY, NWP, Normals
+from stationcast.replay.screening.runs import RunAlarms
+from stationcast.replay.screening.sensors import SensorAlarms
+from stationcast.replay.screening.witnesses import Witnesses
+from stationcast.variables import VARIABLES
+
+REMEMBERED_BLOCKS = 14 * BLOCKS_A_DAY  # among which an onset is sought
+SUSPICION = 0.15  # of proof, from which a sensor no longer teaches its normals
+UNSETTLED = 2.0  # times the proof is needed while another variable at the station is under suspicion too
+STORM_HOURS = 120  # that a departure which came gradually must outlast, where a storm could explain it
+
+
+class Screen:
+    def __init__(
+        self,
+        observed: Observed,
+        guidance: Guidance | None,
+        sites: Sites,
+        variables: tuple[str, ...],
+        normals: Normals,
+    ) -> None:
+        self.observed, self.variables, self.normals = observed, variables, normals
+        self.witnesses, self.evidence = Witnesses(sites, variables, normals), Evidence(len(sites), variables)
+        self.movement = Movement(len(sites), self.witnesses.smallest)
+        self.sensors = SensorAlarms(self.witnesses, self.evidence, observed.start)
+        self.runs = RunAlarms(guidance, variables, normals, observed.start) if guidance else None
+        self._recent: deque[tuple[int, np.ndarray]] = deque(maxlen=REMEMBERED_BLOCKS)
+
+    def run(self) -> list[Alarm]:
+        """All the alarms up to the last hour. Afterwards `normals` are those of that hour."""
+        for block in blocks(self.observed, self.runs.raw if self.runs else None, self.variables):
+            self._judge(block)
+        return self.sensors.alarms + (self.runs.finish(self.observed.end - 1) if self.runs else [])
+
+    def _judge(self, block: Block) -> None:
+        hour, now, value, error, sensors = block.hour, block.now, block.mean, block.error, self.sensors
+        if self.runs:
+            self.runs.advance(now - 1)
+            if self.runs.alarms:
+                error = mean_error(block.values, np.arange(hour, now), self.runs.guidance, self.variables)
+        self.movement.add(hour, block.values, value)
+        heard = ~sensors.aside
+        trusted = heard & block.passed & (self.movement.still < STILL_HOURS)
+
+        departures = self.witnesses.departures(hour, value, error, trusted)
+        self._recent.append((hour, departures))
+        sensors.review(now, value, departures[ALL], self.movement.still)
+        evidence = self.evidence.add(departures, self.witnesses.daily_spread, self.movement, heard)
+        strongest = evidence.max(axis=(0, 1))
+        suspect = strongest >= SUSPICION
+        unsettled = suspect.sum(axis=1) > 1
+        needed = np.where(unsettled, UNSETTLED, 1)
+        for station, variable in np.argwhere((strongest >= needed[:, None]) & ~np.isnan(value)).tolist():
+            proof = evidence[:, :, station, variable] / needed[station]
+            suspect[station, variable] = self._attribute((station, variable), proof, now, unsettled[station])
+        for place, since in sensors.steps_due(now):
+            sensors.settle(place, now, float(masked.mean(self._history(place, since)[1][:, ALL], axis=0)))
+
+        self.witnesses.learn(hour, value, error, departures, trusted, suspect)
+        if self.runs and self.runs.open:
+            self.runs.verify(hour, now, block.error - self.normals.bias[hour % 24 // BLOCK])
+
+    def _history(self, place: Place, since: int) -> tuple[list[int], np.ndarray]:
+        """The blocks from `since`, or else the newest, and a sensor's departures `[block, witness]`."""
+        since = min(since, self._recent[-1][0])
+        kept = [(hour, departures[:, *place]) for hour, departures in self._recent if hour >= since]
+        return [hour for hour, _ in kept], np.array([departures for _, departures in kept])
+
+    def _attribute(self, place: Place, proof: np.ndarray, now: int, unsettled: bool) -> bool:
+        """Act on `proof[sign, witness]`. Returns whether anything but the weather may be to blame."""
+        record = VARIABLES[self.variables[place[1]]]
+        hours, departures = self._history(place, self.evidence.started[place])
+        suspect = False
+        for witness, sign in sorted(np.argwhere(proof.T >= 1).tolist(), reverse=True):
+            if np.isnan(departures[-1, witness]):
+                continue
+            found = Divergence.find(departures, witness, 1 - 2 * sign)
+            if not (found.lasts and abs(found.size) >= record.smallest_fault):
+                continue
+            since, abrupt = find_jump(self.observed, place, record.name, hours[found.onset], now, found.size)
+            cause = found.cause(
+                evidence=proof[sign, witness],
+                smallest=record.smallest_fault,
+                abrupt=bool(abrupt),
+                still=self.movement.still[place] >= STILL_HOURS,
+                nwp_change=self.runs.change_around(since, place) if self.runs else 0.0,
+            )
+            stormy = abrupt is False and (unsettled or record.quantity == "pressure")
+            if cause is Cause.WEATHER:
+                continue
+            if cause is Cause.UNDECIDED or (stormy and now - since < STORM_HOURS):
+                suspect = True
+                continue
+            self.evidence.restart(place, now)
+            if cause is Cause.NWP and self.runs:
+                self.runs.accuse(place, since, now, -found.size * found.shares[NWP])
+            else:
+                alarm = Alarm(
+                    Finding.SENSOR_FAULT, place[0], record.name, since, now, found.size, found.against
+                )
+                self.sensors.accuse(place, alarm)
+            return True
+        return suspect
