@@ -160,3 +160,13 @@ def test_linear_mos_learns_each_stations_own_slope():
     forecast, truth = forecaster.forecast(replay.batch(issues)).point[..., 3], replay.truth(issues)[..., 3]
     slopes = [np.polyfit(truth[..., n].ravel(), forecast[..., n].ravel(), 1)[0] for n in range(5)]
     np.testing.assert_allclose(slopes, 1, atol=0.15)
+
+
+def test_with_no_recent_errors_the_bias_keeps_its_daily_cycle_from_training():
+    replay = make_replay(days=60, horizon=24, gaps=0)
+    cycle = np.cos(2 * np.pi * np.arange(24 * 60) / 24)[:, None, None]
+    replay.observed.measured[:] = replay.guidance.values[:, :, 0, :4] + cycle
+    training, issues = make_training(replay)
+    batch = replay.batch(issues[:1]).silenced(ALWAYS)
+    bias = Anchor.fit(training).at(batch).value - batch.raw
+    np.testing.assert_allclose(bias - cycle[batch.valid - START], 0, atol=0.1)

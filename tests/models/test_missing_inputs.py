@@ -177,3 +177,19 @@ def test_a_silent_sensor_keeps_its_recent_offset_from_its_neighbours():
         return model(AUTO, False).forecast(replay.batch(FEW[:1])).point[0, :, 0].mean(axis=0)
 
     np.testing.assert_allclose(forecast(2) - forecast(0), 1.8, atol=0.4)
+
+
+def test_the_nwp_anomaly_of_a_silent_sensor_does_not_vanish_with_its_last_error():
+    def recent(hours):
+        replay = without_reports(WEATHER, lambda hour, *_: hour > FEW[-1] - hours)
+        return model("decaying-bias").model.anchor.at(replay.batch(FEW[-1:])).recent_reference
+
+    np.testing.assert_allclose(recent(710), recent(730), atol=2, equal_nan=False)
+
+
+def test_a_site_never_measured_gets_intervals_as_wide_as_the_stations_biases_differ():
+    sites = replace(WEATHER.sites, ids=("new", *WEATHER.sites.ids[1:]))
+    replay = replace(without_reports(WEATHER, lambda hour, station, _: station == 0), sites=sites)
+    _, low, high = issue_each(model(AUTO), lambda _: replay, FEW[:2])
+    width = (high - low).mean(axis=(0, 1))
+    assert (width[0] > 2.5 * width[1:].mean(axis=0)).all()

@@ -1,5 +1,6 @@
 """Reports every few hours give smooth forecasts, good at the hours between. The data is simulated."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -79,12 +80,23 @@ def test_an_hourly_station_may_turn_sparse(spec, nwp):
     assert (roughness < 1.1 * hourly_roughness).all()
 
 
-def test_intervals_from_sparse_reports_are_no_narrower():
-    def width(replay):
-        quantiles = on_hourly(AUTO, False)[0].forecast(replay.batch(ISSUES)).quantiles
-        return (quantiles[..., 2] - quantiles[..., 0]).mean(axis=(0, 1, 2))
+def test_intervals_are_judged_by_real_reports_and_not_by_the_lines_between_them():
+    def width(longest_gap):
+        replay = thinned(False, 3)
+        replay = replace(replay, task=replace(replay.task, longest_gap=longest_gap))
+        return np.diff(on_hourly(AUTO, False)[0].forecast(replay.batch(ISSUES[-3:]), (0.1, 0.9)).quantiles)
 
-    np.testing.assert_allclose(width(thinned(False, 3)) / width(WEATHER[False]), 1.05, atol=0.1)
+    np.testing.assert_allclose(width(3), width(0), rtol=1e-4)
+
+
+def test_the_nwps_jitter_is_not_taken_for_the_truth_between_reports():
+    replay = make_weather()
+    replay.guidance.values[:, 1::2] += 4
+    replay = without_reports(replay, lambda hour, *_: hour % 6 > 0)
+    anchored = Anchor.fit(Training(replay, START, ISSUES[0])).at(replay.batch(ISSUES))
+    truth = np.where((anchored.batch.valid % 6 == 0)[..., None, None], replay.truth(ISSUES), np.nan)
+    learnt = anchored.forecast(anchored.target(truth))[:, 2:-2]
+    assert np.abs(np.diff(learnt, 2, axis=1)).mean() < 1
 
 
 @pytest.mark.parametrize("stations", [1, 4])
@@ -103,3 +115,12 @@ def test_the_report_that_closes_a_gap_changes_nothing_before_it_arrives():
     for issue in ISSUES[5] + np.arange(6):
         known = without_reports(replay, lambda hour, *_, issue=issue: hour > issue)
         np.testing.assert_array_equal(*(anchor.at(each.batch([issue])).value for each in (replay, known)))
+
+
+def test_a_report_rejected_later_still_closes_its_gap_until_then():
+    replay = thinned(True, 6)
+    anchor, report = Anchor.fit(Training(replay, START, ISSUES[0])), START + 24 * 100
+    rejected_after = replay.observed.rejected_after.copy()
+    rejected_after[report - START] = 24
+    later = replace(replay, observed=replace(replay.observed, rejected_after=rejected_after))
+    np.testing.assert_array_equal(*(anchor.at(each.batch([report + 23])).value for each in (replay, later)))
