@@ -9,7 +9,7 @@ from scipy import stats
 from scores import continuous
 from scores.continuous.correlation import pearsonr
 
-from stationcast.verification.cases import Cases, Scope, TrainingStatistics
+from stationcast.verification.cases import Cases, EvaluationSet, TrainingStatistics
 from stationcast.verification.examples import example_table
 from stationcast.verification.sums import TERMS, Scorer, scores_from
 from tests.synthetic import START, make_replay, make_sites
@@ -20,7 +20,7 @@ LEVELS = (0.1, 0.5, 0.9)
 def sums_of(truth, point, quantiles=None, levels=LEVELS, batch=1000):
     """For arrays `[B, H, N]` of one variable."""
     issues, leads, stations = truth.shape
-    scope = Scope(
+    eval_set = EvaluationSet(
         ("station_pressure",),
         np.array([True]),
         START + np.arange(issues),
@@ -29,18 +29,18 @@ def sums_of(truth, point, quantiles=None, levels=LEVELS, batch=1000):
         make_sites(stations),
         TrainingStatistics(np.array([1000.0]), np.array([2.0]), np.full(2, np.nan)),
     )
-    scorer = Scorer(scope, levels)
+    scorer = Scorer(eval_set, levels)
     for first in range(0, issues, batch):
         rows = slice(first, first + batch)
         events = np.zeros((len(truth[rows]), leads, 2, stations), bool)
-        cases = Cases(scope.issues[rows], truth[rows, ..., None], None, events)
+        cases = Cases(eval_set.issues[rows], truth[rows, ..., None], None, events)
         scorer.add(cases, point[rows, ..., None], None if quantiles is None else quantiles[rows, :, :, None])
-    return scorer.finish(), scope
+    return scorer.finish(), eval_set
 
 
 def scores_of(*arguments, **options):
-    sums, scope = sums_of(*arguments, **options)
-    return {name: values[0] for name, values in scores_from(sums.total, sums.total, scope).items()}
+    sums, eval_set = sums_of(*arguments, **options)
+    return {name: values[0] for name, values in scores_from(sums.total, sums.total, eval_set).items()}
 
 
 def weather(shape, seed=0):
@@ -139,8 +139,8 @@ def test_examples_follow_the_rule_at_any_batch_size():
     errors = np.abs(point - truth).mean(axis=1)  # NaN unless every lead was measured
     tables = []
     for batch in (7, 400):
-        sums, scope = sums_of(truth, point, batch=batch)
-        tables.append(example_table("model", sums.examples, scope))
+        sums, eval_set = sums_of(truth, point, batch=batch)
+        tables.append(example_table("model", sums.examples, eval_set))
     found = (tables[0]["forecast"] - tables[0]["observed"]).abs().groupby(tables[0]["example"]).mean()
 
     assert tables[0].equals(tables[1])

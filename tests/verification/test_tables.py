@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from stationcast._util.clock import to_times
-from stationcast.verification.cases import Scope, TrainingStatistics
+from stationcast.verification.cases import EvaluationSet, TrainingStatistics
 from stationcast.verification.comparison import Comparison, Method
 from stationcast.verification.conclusion import conclude
 from stationcast.verification.significance import Bootstrap
@@ -29,12 +29,12 @@ def scored():
     issues = START + np.arange(TRAINING_HOURS, 25 * 24 - LEADS, 5)
     batch = replay.batch(issues)
     batch.raw[::7, :, 0] = np.nan
-    scope = Scope.of(replay, issues, TrainingStatistics.of(replay, START, START + TRAINING_HOURS))
-    cases = scope.cases(batch)
+    eval_set = EvaluationSet.of(replay, issues, TrainingStatistics.of(replay, START, START + TRAINING_HOURS))
+    cases = eval_set.cases(batch)
 
-    axes = {"issue": issues, "lead_hours": scope.leads, "station": replay.sites.ids, "variable": VARIABLES}
+    axes = {"issue": issues, "lead_hours": eval_set.leads, "station": replay.sites.ids, "variable": VARIABLES}
     rows = pd.MultiIndex.from_product(axes.values(), names=list(axes)).to_frame(index=False)
-    valid = issues[:, None] + scope.leads - START
+    valid = issues[:, None] + eval_set.leads - START
     wind, earlier = (measured[hours][..., [1, 1]].ravel() for hours in (valid, valid - 1))
     training, time = measured[:TRAINING_HOURS], pd.to_datetime(to_times(rows["issue"] + rows["lead_hours"]))
     rows = rows.assign(
@@ -50,7 +50,7 @@ def scored():
     def method(label, forecasts):
         sums = {}
         for seed, point in forecasts.items():
-            scorer = Scorer(scope, (0.2, 0.9))
+            scorer = Scorer(eval_set, (0.2, 0.9))
             scorer.add(cases, point, point[..., None] + [-0.3, 0.5])
             sums[seed] = scorer.finish()
             tables.append(rows.assign(model=label, seed=seed, error=point.ravel() - rows["observed"]))
@@ -65,7 +65,7 @@ def scored():
         )
         for label, size in reversed(NOISE.items())
     ]
-    comparison = Comparison(scope, methods, method("raw", {0: raw}), "nmae")
+    comparison = Comparison(eval_set, methods, method("raw", {0: raw}), "nmae")
     table = pd.concat(tables).dropna(subset=["observed", "raw"])
     return comparison, table.assign(
         mae=table["error"].abs(),
@@ -154,17 +154,17 @@ def test_a_gain_is_more_than_noise_only_after_the_correction(scored, monkeypatch
 
 
 def test_a_variable_that_the_nwp_lacks_has_no_nmae_and_no_gain(scored):
-    scope = replace(scored[0].scope, guided=np.array([True, False]))
-    results = conclude(replace(scored[0], scope=scope), None)
+    eval_set = replace(scored[0].eval_set, guided=np.array([True, False]))
+    results = conclude(replace(scored[0], eval_set=eval_set), None)
     nmae = results.scores.query("model == 'good' and seed == 0")["nmae"].tolist()
     assert np.isnan(nmae[1]) and nmae[2] == nmae[0]
     assert list(results.verdict.gains) == ["air_temperature"]
 
 
 def test_only_the_leads_and_stations_asked_for_are_scored(scored):
-    scope = replace(scored[0].scope, leads=np.array([2, 5]), stations=np.array([1]))
+    eval_set = replace(scored[0].eval_set, leads=np.array([2, 5]), stations=np.array([1]))
     values = 10 * np.arange(1, LEADS + 1)[None, :, None] + np.arange(STATIONS)
-    assert scope.narrow(values).ravel().tolist() == [21, 51]
+    assert eval_set.narrow(values).ravel().tolist() == [21, 51]
 
 
 def test_an_adapter_is_measured_against_its_base(scored):

@@ -7,10 +7,11 @@ from typing import Self
 
 import pandas as pd
 
-from stationcast.backtest.plan import Backtest, Entry
-from stationcast.backtest.runner import Run, Runner, ScoringPass
+from stationcast.backtest.job import Run, ScoringPass
+from stationcast.backtest.plan import Backtest, Candidate
+from stationcast.backtest.runner import Runner
 from stationcast.models.registry import model_class
-from stationcast.verification.cases import Scope
+from stationcast.verification.cases import EvaluationSet
 from stationcast.verification.comparison import Comparison, Method
 
 UNOBSERVED = " (no observations)"
@@ -31,8 +32,8 @@ TIMINGS = (
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     runner: Runner
-    entries: Sequence[Entry]
-    reference: Entry
+    candidates: Sequence[Candidate]
+    reference: Candidate
     tests: Sequence[ScoringPass]  # with the scored stations' observations, then any without
     validation: ScoringPass | None
 
@@ -40,9 +41,9 @@ class Evaluation:
     def run(
         cls,
         backtest: Backtest,
-        entries: Sequence[Entry],
+        candidates: Sequence[Candidate],
         folder: Path | None,
-        validation: Scope | None = None,
+        validation: EvaluationSet | None = None,
     ) -> Self:
         settings, runner = backtest.settings, Runner(backtest, folder)
         tests = [ScoringPass(backtest.test, keep_forecasts=settings.given.get("keep_forecasts", False))]
@@ -51,20 +52,22 @@ class Evaluation:
         validating = [ScoringPass(validation)] if validation else []
         reference = settings.reference
         # The reference goes first: it is quick, and whatever is wrong with the data shows there.
-        if asked := [entry for entry in entries if entry.label.lower() == reference.label]:
+        if asked := [candidate for candidate in candidates if candidate.label.lower() == reference.label]:
             runner.run(asked, tests + validating, settings.seeds)
         else:
             runner.run([reference], tests[:1] + validating, settings.seeds[:1])
-        runner.run([entry for entry in entries if entry not in asked], tests + validating, settings.seeds)
-        return cls(runner, entries, next(iter(asked), reference), tests, next(iter(validating), None))
+        runner.run([each for each in candidates if each not in asked], tests + validating, settings.seeds)
+        return cls(runner, candidates, next(iter(asked), reference), tests, next(iter(validating), None))
 
     def comparison(self, passes: Sequence[ScoringPass]) -> Comparison:
         methods = {
-            (entry, scoring): self._method(entry, scoring) for entry in self.entries for scoring in passes
+            (candidate, scoring): self._method(candidate, scoring)
+            for candidate in self.candidates
+            for scoring in passes
         }
         reference = methods.get((self.reference, passes[0])) or self._method(self.reference, passes[0])
         return Comparison(
-            passes[0].scope, [*methods.values()], reference, self.runner.backtest.settings.headline
+            passes[0].eval_set, [*methods.values()], reference, self.runner.backtest.settings.headline
         )
 
     def timings(self) -> pd.DataFrame:
@@ -75,22 +78,22 @@ class Evaluation:
         return {label: run.forecasts for label, _, run in self._test_runs() if run.forecasts}
 
     def _test_runs(self) -> Iterator[tuple[str, int, Run]]:
-        for entry in self.entries:
+        for candidate in self.candidates:
             for scoring in self.tests:
-                for seed, run in self.runner.runs[entry, scoring].items():
-                    yield _label(entry, scoring), seed, run
+                for seed, run in self.runner.runs[candidate, scoring].items():
+                    yield _label(candidate, scoring), seed, run
 
-    def _method(self, entry: Entry, scoring: ScoringPass) -> Method:
-        model = model_class(entry.spec.name)
+    def _method(self, candidate: Candidate, scoring: ScoringPass) -> Method:
+        model = model_class(candidate.spec.name)
         return Method(
-            _label(entry, scoring),
-            {seed: run.sums for seed, run in self.runner.runs[entry, scoring].items()},
+            _label(candidate, scoring),
+            {seed: run.sums for seed, run in self.runner.runs[candidate, scoring].items()},
             model.paradigm,
             is_network=hasattr(model, "network_class"),
-            base=_label(entry.base, scoring) if entry.spec.adapter else None,
+            base=_label(candidate.base, scoring) if candidate.spec.adapter else None,
             observed=scoring.observed,
         )
 
 
-def _label(entry: Entry, scoring: ScoringPass) -> str:
-    return entry.label + ("" if scoring.observed else UNOBSERVED)
+def _label(candidate: Candidate, scoring: ScoringPass) -> str:
+    return candidate.label + ("" if scoring.observed else UNOBSERVED)

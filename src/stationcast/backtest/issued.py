@@ -14,7 +14,7 @@ from stationcast.readers.tables.forecasts import LEAD, RUN
 from stationcast.replay.replay import LONGEST_WINDOW, Replay, Task
 from stationcast.replay.training import Training
 from stationcast.variables import TARGETS, parse_quantile_name
-from stationcast.verification.cases import Scope, TrainingStatistics
+from stationcast.verification.cases import EvaluationSet, TrainingStatistics
 from stationcast.verification.comparison import Comparison, Method
 from stationcast.verification.sums import Scorer
 
@@ -50,24 +50,26 @@ def compare_issued(sources: Mapping[str, xr.Dataset], dataset: xr.Dataset) -> Co
     statistics = TrainingStatistics.of(replay, replay.start, replay.end)
     stations = dataset.indexes["station"].get_indexer(shared.indexes["station"])
     replay = replay.select(stations)
-    scope = Scope.of(replay, issues, statistics, leads=leads)
+    eval_set = EvaluationSet.of(replay, issues, statistics, leads=leads)
 
     name = "raw" if replay.task.has_nwp else "persistence"
     reference = Forecaster.fit(Spec.parse(name), Training(replay, replay.start, replay.end))
     issued = [_Issued(cube, variables) for cube in cubes]
-    reference_scorer, scorers = Scorer(scope), [Scorer(scope, source.levels) for source in issued]
+    reference_scorer, scorers = Scorer(eval_set), [Scorer(eval_set, source.levels) for source in issued]
     done = 0
     for batch in track(replay.batches(issues), "Scoring"):
         rows = slice(done, done := done + len(batch))
-        cases = scope.cases(batch)
+        cases = eval_set.cases(batch)
         for source in issued:
             cases.truth[~np.isfinite(source.point[rows])] = np.nan
-        reference_scorer.add(cases, scope.narrow(reference.forecast(batch).point))
+        reference_scorer.add(cases, eval_set.narrow(reference.forecast(batch).point))
         for source, scorer in zip(issued, scorers, strict=True):
             scorer.add(cases, source.point[rows], source.quantiles(rows))
     methods = [Method(label, {0: scorer.finish()}) for label, scorer in zip(sources, scorers, strict=True)]
     baseline = Method(name, {0: reference_scorer.finish()})
-    return Comparison(scope, [*methods, baseline], baseline, "nmae" if name == "raw" else "standardised_mse")
+    return Comparison(
+        eval_set, [*methods, baseline], baseline, "nmae" if name == "raw" else "standardised_mse"
+    )
 
 
 def _common_part(

@@ -24,14 +24,14 @@ from stationcast.replay.replay import ALWAYS, Replay, Task
 from stationcast.replay.screening.alarms import log_alarms
 from stationcast.replay.splits import Split, check_horizon, issue_times
 from stationcast.replay.training import Training
-from stationcast.verification.cases import Scope, TrainingStatistics
+from stationcast.verification.cases import EvaluationSet, TrainingStatistics
 
 LONGEST_WITHHELD = 24
 
 
 @dataclass(frozen=True)
-class Entry:
-    """One contestant."""
+class Candidate:
+    """A model to be scored."""
 
     spec: Spec
     history: int | None = None  # if not the backtest's
@@ -88,12 +88,12 @@ class Settings:
         spec.build(self.task)
         return spec
 
-    def task_for(self, entry: Entry) -> Task:
-        return replace(entry.spec.narrow(self.task), history=entry.history or self.task.history)
+    def task_for(self, candidate: Candidate) -> Task:
+        return replace(candidate.spec.narrow(self.task), history=candidate.history or self.task.history)
 
     @property
-    def reference(self) -> Entry:
-        return Entry(Spec.parse("raw" if any(self.task.guided) else "persistence"))
+    def reference(self) -> Candidate:
+        return Candidate(Spec.parse("raw" if any(self.task.guided) else "persistence"))
 
     @property
     def headline(self) -> str:
@@ -103,18 +103,18 @@ class Settings:
 @dataclass(frozen=True, eq=False)
 class Backtest:
     settings: Settings
-    replay: Replay  # with the longest history and the most cells that any entry needs
+    replay: Replay  # with the longest history and the most cells that any candidate needs
     split: Split
     held_out: np.ndarray  # positions; empty if every station is trained on
-    test: Scope
+    test: EvaluationSet
     replan: Callable[[], "Backtest"]  # makes the same plan in another process
 
     @classmethod
     def plan(
-        cls, dataset: xr.Dataset, settings: Settings, entries: Sequence[Entry], source: object = None
+        cls, dataset: xr.Dataset, settings: Settings, candidates: Sequence[Candidate], source: object = None
     ) -> Self:
         """If `source` is the dataset's path, other processes open it there and are not sent its values."""
-        tasks = [settings.task_for(entry) for entry in entries]
+        tasks = [settings.task_for(candidate) for candidate in candidates]
         task = replace(
             settings.task,
             history=max(each.history for each in tasks),
@@ -136,18 +136,18 @@ class Backtest:
             held_out = choose_stations(wanted, replay.sites.ids, np.flatnonzero(measured.any(axis=0)))
         statistics = TrainingStatistics.of(_without(replay, held_out), split.start, split.validation_from)
         issues = _issues(replay, settings, split.test_from, split.end, "test")
-        test = Scope.of(replay, issues, statistics, held_out if len(held_out) else None)
+        test = EvaluationSet.of(replay, issues, statistics, held_out if len(held_out) else None)
         origin = Path(source).resolve() if isinstance(source, str | os.PathLike) else dataset
-        return cls(settings, replay, split, held_out, test, partial(_replan, origin, settings, entries))
+        return cls(settings, replay, split, held_out, test, partial(_replan, origin, settings, candidates))
 
-    def validation(self, later_half: bool = False) -> Scope:
+    def validation(self, later_half: bool = False) -> EvaluationSet:
         start, end = self.split.validation_from, self.split.test_from
         start = (start + end) // 2 if later_half else start
         return replace(self.test, issues=_issues(self.replay, self.settings, start, end, "validation"))
 
-    def replay_for(self, entry: Entry) -> Replay:
-        """Exactly what the entry asked for, so that its result cannot depend on the company it runs in."""
-        task, guidance = self.settings.task_for(entry), self.replay.guidance
+    def replay_for(self, candidate: Candidate) -> Replay:
+        """Exactly what the candidate asked for, so that its result cannot depend on the others."""
+        task, guidance = self.settings.task_for(candidate), self.replay.guidance
         guidance = guidance and replace(guidance, values=guidance.values[..., : task.cells, :])
         return replace(self.replay, task=task, guidance=guidance)
 
@@ -193,8 +193,8 @@ class Backtest:
         return shlex.join(["stationcast", *words, *stated])
 
 
-def _replan(dataset: Path | xr.Dataset, settings: Settings, entries: Sequence[Entry]) -> Backtest:
-    return Backtest.plan(open_dataset(dataset), settings, entries)
+def _replan(dataset: Path | xr.Dataset, settings: Settings, candidates: Sequence[Candidate]) -> Backtest:
+    return Backtest.plan(open_dataset(dataset), settings, candidates)
 
 
 def _without(replay: Replay, stations: np.ndarray) -> Replay:

@@ -19,7 +19,7 @@ def study_table(
     rows = []
     controls: dict[str, Method] = {}
     for variant in variants:
-        label = variant.entry.label
+        label = variant.candidate.label
         method = test.method(label)
         control = controls.setdefault(variant.base, method)
         validated = validation.by_seed[validation.method(label)]["loss"][:, -1]
@@ -37,7 +37,7 @@ def study_table(
             | {"relative_mae_low": float(low), "relative_mae_high": float(high)}
             | {
                 f"relative_mae_{name}": ratio
-                for name, ratio in zip(test.scope.variables, ratios[0], strict=True)
+                for name, ratio in zip(test.eval_set.variables, ratios[0], strict=True)
             }
         )
     table = pd.DataFrame(rows).join(timings.groupby("model")[COSTS].mean(), on="model")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 
 from stationcast._util.arguments import Several, items, whole_numbers
 from stationcast._util.progress import log
-from stationcast.backtest.plan import Entry, Settings
+from stationcast.backtest.plan import Candidate, Settings
 from stationcast.errors import StationcastError
 from stationcast.models.registry import model_class
 from stationcast.models.spec import Spec
@@ -29,7 +29,7 @@ ADAPTERS = {
 
 @dataclass(frozen=True)
 class Variant:
-    entry: Entry
+    candidate: Candidate
     base: str
     name: str
     value: int | None = None
@@ -51,7 +51,7 @@ class Sweep:
         tail = self.spec.text[len(base) :]
         if adapter is not None:
             tail = (tail or "+adapter") + adapter
-        return Variant(Entry(self.settings.spec(base + model + tail)), self.spec.text, name, value)
+        return Variant(Candidate(self.settings.spec(base + model + tail)), self.spec.text, name, value)
 
     def numbers(self, default: Sequence[int]) -> list[int]:
         return sorted(whole_numbers(default if self.values is None else self.values, "--values"))
@@ -102,7 +102,7 @@ def _history(sweep: Sweep) -> Iterator[Variant]:
             raise StationcastError(
                 f"--values has a history of {hours}; it must be from 1 to {LONGEST_WINDOW} h."
             )
-        yield Variant(Entry(sweep.spec, hours), sweep.spec.text, f"{hours} h", hours)
+        yield Variant(Candidate(sweep.spec, hours), sweep.spec.text, f"{hours} h", hours)
 
 
 def _neighbours(sweep: Sweep) -> Iterator[Variant]:
@@ -125,7 +125,7 @@ def _neighbours(sweep: Sweep) -> Iterator[Variant]:
 
 
 def _adapter(sweep: Sweep) -> Iterator[Variant]:
-    yield Variant(Entry(sweep.spec.base), sweep.spec.text, "none")
+    yield Variant(Candidate(sweep.spec.base), sweep.spec.text, "none")
     for word in sweep.words(ADAPTERS):
         name, option = ADAPTERS[word]
         if word == "interaction" and model_class(sweep.spec.name).paradigm == "MSMV":
@@ -157,9 +157,9 @@ class Study:
                     f"more --values, or other --models such as {self.default_model}."
                 )
             for variant in variants:
-                if found.setdefault(variant.entry.label, variant) is not variant:
+                if found.setdefault(variant.candidate.label, variant) is not variant:
                     raise StationcastError(
-                        f"--models gives the variant {variant.entry.label} twice. Drop a base."
+                        f"--models gives the variant {variant.candidate.label} twice. Drop a base."
                     )
         return list(found.values())
 

@@ -28,12 +28,12 @@ def score_table(comparison: Comparison) -> pd.DataFrame:
 
 
 def breakdowns(comparison: Comparison) -> dict[str, pd.DataFrame]:
-    scope = comparison.scope
-    months, starts = np.unique(scope.days.astype("M8[D]").astype("M8[M]"), return_index=True)
-    stations = scope.sites.to_frame().drop(columns="model_elevation")
-    events = pd.DataFrame({"event": EVENTS, "threshold": scope.statistics.thresholds.round(4)})
+    eval_set = comparison.eval_set
+    months, starts = np.unique(eval_set.days.astype("M8[D]").astype("M8[M]"), return_index=True)
+    stations = eval_set.sites.to_frame().drop(columns="model_elevation")
+    events = pd.DataFrame({"event": EVENTS, "threshold": eval_set.training.thresholds.round(4)})
     groups: dict[str, tuple[pd.DataFrame, Callable[[ScoreSums], np.ndarray]]] = {
-        "by_lead": (pd.DataFrame({"lead_hours": scope.leads}), lambda sums: sums.lead),
+        "by_lead": (pd.DataFrame({"lead_hours": eval_set.leads}), lambda sums: sums.lead),
         "by_hour": (pd.DataFrame({"hour": range(24)}), lambda sums: sums.hour),
         "by_month": (pd.DataFrame({"month": months.astype(str)}), lambda t: np.add.reduceat(t.day, starts)),
         "by_station": (stations, lambda sums: sums.station),
@@ -58,7 +58,7 @@ def _breakdown(
 
 def _rows(comparison: Comparison, model: str, keys: pd.DataFrame, scores: Scores) -> pd.DataFrame:
     """Scores `[key, V + 1]` as a row for each key and variable."""
-    variables = [*comparison.scope.variables, ALL]
+    variables = [*comparison.eval_set.variables, ALL]
     rows = keys.loc[keys.index.repeat(len(variables))].reset_index(drop=True)
     rows.insert(0, "model", model)
     columns = {name: scores[name].ravel() for name in comparison.score_names}
@@ -72,7 +72,7 @@ def reliability_table(comparison: Comparison) -> pd.DataFrame:
         seeds = method.sums.values()
         groups = {ALL: [sums.total for sums in seeds], EVENTS[0]: [sums.event[0] for sums in seeds]}
         for cases, by_seed in groups.items():
-            for variable, terms in zip(comparison.scope.variables, np.mean(by_seed, axis=0), strict=True):
+            for variable, terms in zip(comparison.eval_set.variables, np.mean(by_seed, axis=0), strict=True):
                 count = terms[TERMS.index("quantile_count")]
                 shares = zip(method.first.levels, ratio(terms[len(TERMS) :], count), strict=False)
                 rows += [(method.label, cases, variable, level, int(count), share) for level, share in shares]

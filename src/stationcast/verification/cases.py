@@ -51,7 +51,7 @@ def _threshold(values: np.ndarray) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Scope:
+class EvaluationSet:
     """The forecasts that every model is scored on."""
 
     variables: tuple[str, ...]
@@ -60,7 +60,7 @@ class Scope:
     leads: np.ndarray
     stations: np.ndarray  # positions in the replay
     sites: Sites
-    statistics: TrainingStatistics
+    training: TrainingStatistics
 
     @classmethod
     def of(
@@ -97,7 +97,7 @@ class Scope:
             wind = measured[..., self.variables.index(WIND)]
             for position, size in enumerate((wind[:, 1:], np.abs(np.diff(wind, axis=1)))):
                 # Reports come in steps, and rounding must not lift one at the threshold above it.
-                events[:, :, position] = self.narrow(size) > self.statistics.thresholds[position] + 1e-4
+                events[:, :, position] = self.narrow(size) > self.training.thresholds[position] + 1e-4
         if self.guided.any():
             raw = self.narrow(batch.raw)
             truth = np.where(np.isnan(raw) & self.guided, np.nan, truth)

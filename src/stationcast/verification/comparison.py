@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from stationcast._util.masked import ratio
-from stationcast.verification.cases import Scope
+from stationcast.verification.cases import EvaluationSet
 from stationcast.verification.significance import Bootstrap
 from stationcast.verification.sums import POINT_SCORES, QUANTILE_SCORES, ScoreSums, scores_from
 
@@ -32,7 +32,7 @@ class Method:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    scope: Scope
+    eval_set: EvaluationSet
     methods: Sequence[Method]  # those asked for
     reference: Method  # may be one of them
     headline: str
@@ -59,7 +59,7 @@ class Comparison:
         `loss` is added: each variable's MAE, then the headline of all together.
         """
         by_seed = np.stack([group(sums) for sums in method.sums.values()])
-        scores = scores_from(by_seed, group(self.reference.first), self.scope)
+        scores = scores_from(by_seed, group(self.reference.first), self.eval_set)
         scores["loss"] = np.concatenate([scores["mae"][..., :-1], scores[self.headline][..., -1:]], axis=-1)
         return scores
 
@@ -72,7 +72,7 @@ class Comparison:
 
     @cached_property
     def bootstrap(self) -> Bootstrap:
-        return Bootstrap.over(self.reference.first.day[..., 0].sum(axis=1) > 0, int(self.scope.leads[-1]))
+        return Bootstrap.over(self.reference.first.day[..., 0].sum(axis=1) > 0, int(self.eval_set.leads[-1]))
 
     @cached_property
     def resampled(self) -> dict[Method, Scores]:
@@ -88,7 +88,7 @@ class Comparison:
 
     def gain(self, loss: np.ndarray, reference_loss: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`reference_loss − loss`, and that in percent of the first. NaN for a variable the NWP lacks."""
-        comparable = np.append(self.scope.guided | ~self.scope.guided.any(), True)
+        comparable = np.append(self.eval_set.guided | ~self.eval_set.guided.any(), True)
         gain = np.where(comparable, reference_loss - loss, np.nan)
         return gain, 100 * ratio(gain, reference_loss)
 

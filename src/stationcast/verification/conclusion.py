@@ -39,7 +39,7 @@ def conclude(
         gains=gains,
         **breakdowns(comparison),
         reliability=reliability_table(comparison),
-        examples=example_table(challenger.label, challenger.first.examples, comparison.scope),
+        examples=example_table(challenger.label, challenger.first.examples, comparison.eval_set),
         paradigms=rankings.paradigm_table(comparison),
         adapter_gains=rankings.adapter_table(comparison),
         paired_tests=rankings.paired_test_table(comparison, control),

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from stationcast._util.clock import to_times
-from stationcast.verification.cases import Cases, Scope
+from stationcast.verification.cases import Cases, EvaluationSet
 
 SAMPLE = 255
 KINDS = ("typical", "best", "worst")
@@ -18,10 +18,10 @@ _ERROR, _RANDOM_KEY, _ISSUE, _STATION, _FIRST_VALUE = range(5)
 
 
 class ExamplePicker:
-    def __init__(self, scope: Scope) -> None:
-        self._width = _FIRST_VALUE + len(SERIES) * len(scope.leads)
-        self._pools = [np.empty((0, self._width)) for _ in scope.variables]
-        self._most_leads = [1] * len(scope.variables)
+    def __init__(self, eval_set: EvaluationSet) -> None:
+        self._width = _FIRST_VALUE + len(SERIES) * len(eval_set.leads)
+        self._pools = [np.empty((0, self._width)) for _ in eval_set.variables]
+        self._most_leads = [1] * len(eval_set.variables)
 
     def add(self, cases: Cases, point: np.ndarray, quantiles: np.ndarray | None) -> None:
         scored = ~np.isnan(cases.truth)
@@ -65,21 +65,21 @@ def _worth_keeping(keys: np.ndarray) -> np.ndarray:
     return np.union1d(sample, [keys[:, _ERROR].argmin(), keys[:, _ERROR].argmax()])
 
 
-def example_table(model: str, chosen: np.ndarray, scope: Scope) -> pd.DataFrame:
+def example_table(model: str, chosen: np.ndarray, eval_set: EvaluationSet) -> pd.DataFrame:
     parts = [
         pd.DataFrame(
             {
                 "model": model,
                 "example": kind,
                 "variable": variable,
-                "station": scope.sites.ids[int(row[_STATION])],
-                "issue_time": to_times(np.full(len(scope.leads), int(row[_ISSUE]))),
-                "lead_hours": scope.leads,
-                "time": to_times(int(row[_ISSUE]) + scope.leads),
+                "station": eval_set.sites.ids[int(row[_STATION])],
+                "issue_time": to_times(np.full(len(eval_set.leads), int(row[_ISSUE]))),
+                "lead_hours": eval_set.leads,
+                "time": to_times(int(row[_ISSUE]) + eval_set.leads),
             }
             | dict(zip(SERIES, row[_FIRST_VALUE:].reshape(len(SERIES), -1).astype(np.float32), strict=True))
         )
-        for variable, rows in zip(scope.variables, chosen, strict=True)
+        for variable, rows in zip(eval_set.variables, chosen, strict=True)
         for kind, row in zip(KINDS, rows, strict=True)
         if not np.isnan(row[_ISSUE])
     ]

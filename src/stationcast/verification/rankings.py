@@ -22,7 +22,7 @@ def estimate(comparison: Comparison, method: Method, score: str) -> dict[str, np
 
 
 def interval_table(comparison: Comparison) -> pd.DataFrame:
-    variables = [*comparison.scope.variables, ALL]
+    variables = [*comparison.eval_set.variables, ALL]
     return joined(
         pd.DataFrame(
             {"model": method.label, "variable": variables, "score": score}
@@ -49,7 +49,7 @@ def ranking_table(comparison: Comparison) -> pd.DataFrame:
             | {"behind_best": behind[0], "behind_best_low": float(low), "behind_best_high": float(high)}
             | {
                 f"mae_{name}": mae
-                for name, mae in zip(comparison.scope.variables, losses[method][0], strict=False)
+                for name, mae in zip(comparison.eval_set.variables, losses[method][0], strict=False)
             }
         )
     return pd.DataFrame(rows)
@@ -63,7 +63,7 @@ def gain_table(comparison: Comparison) -> pd.DataFrame:
         )
         low, high = comparison.bootstrap.interval(gain)
         columns = {"gain": gain[0], "low": low, "high": high, "gain_percent": percent[0]}
-        keys = {"model": method.label, "variable": [*comparison.scope.variables, ALL]}
+        keys = {"model": method.label, "variable": [*comparison.eval_set.variables, ALL]}
         parts.append(pd.DataFrame(keys | columns | {"p_value": comparison.bootstrap.p_value(gain)}))
     return _with_holm(joined(parts))
 
@@ -79,7 +79,7 @@ def paired_test_table(comparison: Comparison, against: Method) -> pd.DataFrame:
             keys = {
                 "model": method.label,
                 "against": against.label,
-                "variable": [*comparison.scope.variables, ALL],
+                "variable": [*comparison.eval_set.variables, ALL],
             }
             columns = {"difference": differences.mean(axis=0), "t": statistic, "p_value": p_value}
             parts.append(pd.DataFrame(keys | {"seeds": len(differences)} | columns))

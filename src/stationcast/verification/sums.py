@@ -21,7 +21,7 @@ import numpy as np
 
 from stationcast._util import masked
 from stationcast._util.masked import ratio
-from stationcast.verification.cases import EVENTS, Cases, Scope
+from stationcast.verification.cases import EVENTS, Cases, EvaluationSet
 from stationcast.verification.examples import ExamplePicker
 
 POINT_TERMS = ("count", "error", "absolute", "squared", "observed", "observed_squared", "product")
@@ -53,11 +53,11 @@ class ScoreSums:
 class Scorer:
     """Takes a model's forecasts batch by batch."""
 
-    def __init__(self, scope: Scope, levels: Sequence[float] = ()) -> None:
-        self.scope, self.levels = scope, np.array(levels, dtype=float)
-        self._picker = ExamplePicker(scope)
-        groups = (len(scope.leads), 24, len(scope.days), len(scope.stations), len(EVENTS))
-        sums = [np.zeros((size, len(scope.variables), len(TERMS) + len(levels))) for size in groups]
+    def __init__(self, eval_set: EvaluationSet, levels: Sequence[float] = ()) -> None:
+        self.eval_set, self.levels = eval_set, np.array(levels, dtype=float)
+        self._picker = ExamplePicker(eval_set)
+        groups = (len(eval_set.leads), 24, len(eval_set.days), len(eval_set.stations), len(EVENTS))
+        sums = [np.zeros((size, len(eval_set.variables), len(TERMS) + len(levels))) for size in groups]
         self._sums = ScoreSums(self.levels, *sums, np.empty(0))  # type: ignore[call-arg]
 
     def add(self, cases: Cases, point: np.ndarray, quantiles: np.ndarray | None = None) -> None:
@@ -70,10 +70,10 @@ class Scorer:
             by_time[..., position] = over_stations[:, :, 0]
             sums.event[..., position] += over_stations[:, :, 1:].sum(axis=(0, 1))
             sums.station[..., position] += term.sum(axis=(0, 1))
-        valid = cases.issue[:, None] + self.scope.leads
+        valid = cases.issue[:, None] + self.eval_set.leads
         sums.lead[:] += by_time.sum(axis=0)
         np.add.at(sums.hour, valid % 24, by_time)
-        np.add.at(sums.day, valid // 24 - self.scope.days[0], by_time)
+        np.add.at(sums.day, valid // 24 - self.eval_set.days[0], by_time)
         self._picker.add(cases, point, quantiles)
 
     def finish(self) -> ScoreSums:
@@ -88,7 +88,7 @@ class Scorer:
         truth = truth.astype(float)
         error = np.where(scored, point - truth, 0)
         # Centred, so that the variance of a pressure is not the difference of two huge numbers.
-        observed = np.where(scored, truth - np.nan_to_num(self.scope.statistics.mean), 0)
+        observed = np.where(scored, truth - np.nan_to_num(self.eval_set.training.mean), 0)
         yield from (scored.astype(float), error, np.abs(error), error**2, observed, observed**2)
         yield observed * error
         if quantiles is None:
@@ -110,7 +110,7 @@ def level_weights(levels: np.ndarray) -> np.ndarray:
     return np.diff([0, *(levels[:-1] + levels[1:]) / 2, 1])
 
 
-def scores_from(sums: np.ndarray, reference: np.ndarray, scope: Scope) -> dict[str, np.ndarray]:
+def scores_from(sums: np.ndarray, reference: np.ndarray, eval_set: EvaluationSet) -> dict[str, np.ndarray]:
     """Each score `[..., V + 1]` from sums `[..., V, term]`; the last entry is for all variables together."""
     total = dict(zip(TERMS, np.moveaxis(sums, -1, 0), strict=False))
     mean = {name: ratio(total[name], total["count"]) for name in POINT_TERMS}
@@ -124,7 +124,7 @@ def scores_from(sums: np.ndarray, reference: np.ndarray, scope: Scope) -> dict[s
         mean["observed_squared"] + mean["squared"]
     )
     spread = np.sqrt(np.where(varies, observed_variance * forecast_variance, np.nan))
-    deviation = scope.statistics.deviation
+    deviation = eval_set.training.deviation
     is_interval = sums.shape[-1] - len(TERMS) > 1
     scores = {
         "count": total["count"],
@@ -132,7 +132,7 @@ def scores_from(sums: np.ndarray, reference: np.ndarray, scope: Scope) -> dict[s
         "rmse": np.sqrt(mean["squared"]),
         "bias": mean["error"],
         "pcc": np.clip((observed_variance + covariance) / spread, -1, 1),
-        "nmae": ratio(total["absolute"], reference[..., TERMS.index("absolute")] * scope.guided),
+        "nmae": ratio(total["absolute"], reference[..., TERMS.index("absolute")] * eval_set.guided),
         "standardised_mse": ratio(mean["squared"], deviation**2),
         "standardised_mae": ratio(mean["absolute"], deviation),
         "pinball": mean["pinball"],

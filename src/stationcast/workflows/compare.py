@@ -12,7 +12,7 @@ from stationcast._util.progress import log
 from stationcast.backtest.evaluation import Evaluation
 from stationcast.backtest.options import BacktestOptions
 from stationcast.backtest.output import Out, dataset_name, work_folder, write_results
-from stationcast.backtest.plan import Backtest, Entry, Settings
+from stationcast.backtest.plan import Backtest, Candidate, Settings
 from stationcast.backtest.provenance import provenance_of
 from stationcast.dataset.store import open_dataset
 from stationcast.errors import StationcastError
@@ -45,13 +45,13 @@ def compare(
         names = _default_models(settings) if models is None else items(models)
         if not names:
             raise StationcastError("--models names no model. Give some, as --models raw,ridge.")
-        entries = [Entry(settings.spec(name)) for name in names]
-        backtest = Backtest.plan(opened, settings, entries, source=dataset)
+        candidates = [Candidate(settings.spec(name)) for name in names]
+        backtest = Backtest.plan(opened, settings, candidates, source=dataset)
         if models is None and not _can_learn(backtest):
             log.warning("Left out ridge: the training or validation period holds no whole forecast.")
-            entries = [entry for entry in entries if entry.label != "ridge"]
-        evaluation = Evaluation.run(backtest, entries, folder)
-        labels = ",".join(entry.label for entry in entries)
+            candidates = [candidate for candidate in candidates if candidate.label != "ridge"]
+        evaluation = Evaluation.run(backtest, candidates, folder)
+        labels = ",".join(candidate.label for candidate in candidates)
         command = backtest.command("compare", dataset_name(dataset), "--models", labels, out=out)
         results = conclude(evaluation.comparison(evaluation.tests), provenance_of(backtest, opened, command))
         results = replace(results, timings=evaluation.timings())

@@ -41,11 +41,13 @@ def study(
         opened = open_dataset(dataset)
         settings = Settings.of(opened, options)
         variants = wanted.variants(settings, models, values)
-        entries = [variant.entry for variant in variants]
-        backtest = Backtest.plan(opened, settings, entries, source=dataset)
+        candidates = [variant.candidate for variant in variants]
+        backtest = Backtest.plan(opened, settings, candidates, source=dataset)
         # An adapter may be fitted on the earlier half of the validation period, which then proves nothing.
-        later_half = any(entry.spec.adapter and entry.spec.adapter.fit == "held-out" for entry in entries)
-        evaluation = Evaluation.run(backtest, entries, folder, backtest.validation(later_half))
+        later_half = any(
+            candidate.spec.adapter and candidate.spec.adapter.fit == "held-out" for candidate in candidates
+        )
+        evaluation = Evaluation.run(backtest, candidates, folder, backtest.validation(later_half))
         assert evaluation.validation
         validation, test = (
             evaluation.comparison([evaluation.validation]),

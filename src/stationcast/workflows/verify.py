@@ -67,18 +67,18 @@ def verify(
     ).items():
         words += [part for word in _words(value) for part in (f"--{option}", word)]
     words += ["--trust-setup"] * trust_setup
-    scope, simulated = comparison.scope, bool(dataset.attrs["simulated"])
+    eval_set, simulated = comparison.eval_set, bool(dataset.attrs["simulated"])
     provenance = Provenance(
         kind="verify",
         command=shlex.join(["stationcast", "verify", *words, *_read_options(options or ReadOptions())]),
         versions=versions(),
-        periods={"test": period(scope.issues[0], scope.issues[-1] + scope.leads[-1] + 1)},
-        variables=scope.variables,
-        stations=len(scope.stations),
-        issue_times=len(scope.issues),
+        periods={"test": period(eval_set.issues[0], eval_set.issues[-1] + eval_set.leads[-1] + 1)},
+        variables=eval_set.variables,
+        stations=len(eval_set.stations),
+        issue_times=len(eval_set.issues),
         history=None,
-        horizon=int(scope.leads[-1]),
-        has_nwp=bool(scope.guided.any()),
+        horizon=int(eval_set.leads[-1]),
+        has_nwp=bool(eval_set.guided.any()),
         simulated=simulated,
         notes=(SIMULATED,) * simulated + (NO_TRAINING,),
     )
