@@ -97,7 +97,9 @@ def test_an_empty_observation_file_gives_a_forecast_from_nwp(issue, tmp_path, te
     (empty := tmp_path / "reports.csv").write_text(text)
     table = issue(empty, at=at)
     assert (issued_at(table), bases(table)) == (NOW, {"nwp"})
-    assert f"{empty} holds no observations." in table.attrs["warnings"]
+    assert [each for each in table.attrs["warnings"] if str(empty) in each] == [
+        f"{empty} holds no observations."
+    ]
     assert (table["air_temperature"] - issue()["air_temperature"]).abs().mean() < 1
     with pytest.raises(stationcast.StationcastError, match="holds no observations"):
         issue(empty, model="unguided", at=at)

@@ -120,3 +120,19 @@ def test_verify_refuses_reports_that_are_set_up_wrongly_unless_told_to_trust_the
         stationcast.verify(table, at_sea_level, stations=stations)
     results = stationcast.verify(table, at_sea_level, stations=stations, trust_setup=True)
     assert results.provenance.command.endswith("--trust-setup")
+
+
+def test_the_verify_command_reads_our_csv_without_remark_and_can_trust_the_setup(
+    command, issue, archive, set_clock, tmp_path
+):
+    issue(model="bias", out=tmp_path / "issued.csv")
+    set_clock(NOW + 100 * HOUR)
+    reports = archive[1].assign(station_pressure=1003 + archive[1]["air_temperature"])
+    reports.to_csv(tmp_path / "reports.csv", index=False)
+    archive[0].assign(elevation=1500).to_csv(tmp_path / "stations.csv", index=False)
+    words = ["verify", tmp_path / "issued.csv", "--observations", tmp_path / "reports.csv"]
+    words += ["--stations", tmp_path / "stations.csv"]
+    assert command(*words).code == 2
+    outcome = command(*words, "--trust-setup")
+    assert outcome.code == 0
+    assert "basis" not in outcome.err

@@ -1,3 +1,5 @@
+import hashlib
+import os
 import shutil
 
 import pandas as pd
@@ -68,3 +70,46 @@ def test_a_conversion_that_was_added_to_is_kept(tmp_path):
     reports.to_csv(tmp_path / "out.csv", mode="a", header=False, index=False)
     with pytest.raises(StationcastError, match="not an earlier output"):
         write_table(reports, tmp_path / "out.csv", "conversion")
+
+
+@pytest.mark.parametrize("name", TABLES)
+@pytest.mark.parametrize("frame", [sites(2), sites(0), pd.DataFrame(columns=["time", "station"])])
+def test_a_converted_station_list_or_an_empty_conversion_is_replaced(tmp_path, frame, name):
+    write_table(frame, tmp_path / name, "conversion")
+    read = pd.read_parquet if name.endswith("parquet") else pd.read_csv
+    assert read(tmp_path / name).shape == frame.shape
+    conversion(tmp_path / name, 1)
+    assert "wind_speed" in read(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+@pytest.mark.parametrize(("write", "joined"), [(forecast, True), (forecast, False), (flags, False)])
+def test_an_output_that_was_annotated_or_joined_with_others_is_kept(tmp_path, write, joined, name):
+    write(path := tmp_path / name, 1)
+    rows = pd.read_csv(path) if name == "out.csv" else pd.read_parquet(path)
+    if joined:
+        rows = pd.concat([rows, rows.assign(forecast_reference_time=rows["time"])])
+    else:
+        rows["remark"] = "checked by hand"
+    (rows.to_csv if name == "out.csv" else rows.to_parquet)(path, index=False)
+    with pytest.raises(StationcastError, match="not an earlier output"):
+        write(path, 2)
+
+
+@pytest.mark.parametrize("beside", [True, False])
+def test_a_conversion_with_the_first_releases_stamp_is_replaced_unless_it_was_edited(tmp_path, beside):
+    path, text = tmp_path / "out.csv", b"time,station,wind_speed\n2024-01-01T00:00Z,A,1.0\n"
+    stamp = b"conversion " + hashlib.sha256(text).hexdigest().encode()
+    path.write_bytes(text.replace(b"1.0", b"2.0"))
+    if beside:
+        (tmp_path / ".out.csv.stationcast").write_bytes(stamp)
+    else:
+        try:
+            os.setxattr(path, "user.stationcast", stamp)
+        except (AttributeError, OSError):
+            pytest.skip("no extended attributes here")
+    with pytest.raises(StationcastError, match="not an earlier output"):
+        conversion(path, 1)
+    path.write_bytes(text)
+    conversion(path, 1)
+    assert path.read_bytes() != text

@@ -14,6 +14,7 @@ from stationcast.cli.options import (
     Quantiles,
     Scheduler,
     TimeBudget,
+    TrustSetup,
     ValidationFrom,
     Workers,
 )
@@ -141,6 +142,7 @@ def verify(
     nwp_delay: Annotated[
         int | None, typer.Option(metavar="H", help="As for `prepare`.  [default: 6]")
     ] = None,
+    trust_setup: TrustSetup = None,
     columns: Columns = None,
     units: Units = None,
     time_zone: TimeZone = None,
@@ -163,6 +165,7 @@ def verify(
         nwp=nwp or None,
         known_ahead=known_ahead,
         nwp_delay=nwp_delay,
+        trust_setup=bool(trust_setup),
         options=read_options(columns, units, time_zone, day_first, skip_bad_files),
         out=out,
     )

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from stationcast.cli.options import Scheduler, Workers
+from stationcast.cli.options import Scheduler, TrustSetup, Workers
 from stationcast.cli.reading import Columns, DayFirst, SkipBadFiles, TimeZone, Units, read_options
 
 Paths = list[str] | None
@@ -50,14 +50,7 @@ def prepare(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw coverage, quality and distributions, as HTML.")
     ] = None,
-    trust_setup: Annotated[
-        bool | None,
-        typer.Option(
-            "--trust-setup/--check-setup",
-            show_default=False,
-            help="Go on though times, coordinates, pressures, runs or ids look wrong.",
-        ),
-    ] = None,
+    trust_setup: TrustSetup = None,
     append: Annotated[
         bool,
         typer.Option("--append", help="Add to the dataset at --out, reading only new and changed files."),

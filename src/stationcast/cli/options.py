@@ -33,6 +33,14 @@ TimeBudget = Annotated[
         help="Cut a fit short after about this long: seconds, or as 10m or 2h.  [default: no limit]",
     ),
 ]
+TrustSetup = Annotated[
+    bool | None,
+    typer.Option(
+        "--trust-setup/--check-setup",
+        show_default=False,
+        help="Go on though times, coordinates, pressures, runs or ids look wrong.",
+    ),
+]
 Workers = Annotated[
     int | None, typer.Option(metavar="N", help="Share the work among this many processes on this machine.")
 ]

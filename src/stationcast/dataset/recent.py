@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ import xarray as xr
 
 from stationcast._util.wording import count, some
 from stationcast.dataset.build import StationData, build, match_stations, read_nwp, read_reports
+from stationcast.dataset.file_index import SKIPPED
 from stationcast.dataset.misdated import find_misdated, reports_until
 from stationcast.dataset.nwp import check_overlap, covered, near_period, time_axis, times_with_values
 from stationcast.dataset.period import hourly, last_hour
@@ -25,7 +26,8 @@ from stationcast.readers.traversal import listed, name_of
 RECENT = pd.Timedelta(days=90)
 LONGEST_BLANK_FILE = 64  # bytes
 # The readers' notes that say that a whole file gave nothing.
-UNUSED_FILE = re.compile("Skipped a bad file|holds no forecasts|no rows below the header|No surface field")
+NO_ROWS = "no rows below the header"
+UNUSED_FILE = re.compile(f"{SKIPPED}|holds no forecasts|{NO_ROWS}|No surface field")
 
 
 @dataclass
@@ -76,7 +78,9 @@ def read_recent(
 
     `at` is the issue time, if the user gave one. `now` stands in for the wall clock. Both are UTC.
     """
-    options, label = preparation.options_with(options), name_of(observations)
+    asked, label = preparation.options_with(options), name_of(observations)
+    # Nobody is there to remove a half-downloaded file, so the others are used and it is named.
+    options = replace(asked, skip_bad_files=True)
     files, nwp_files = _GivenFiles(), _GivenFiles()
     given = [item for item in listed(observations) if not _is_empty_folder(item)]
     reports, reading = read_reports(given, options, files.is_blank)
@@ -88,7 +92,11 @@ def read_recent(
     }
     stations, names, others = match_stations(reports, reading.stations, stations.assign(**aliases))
     if reports.empty:
+        if (skipped := [note for note in notes if note.startswith(SKIPPED)]) and not asked.skip_bad_files:
+            cause = skipped[0].removeprefix(f"{SKIPPED} ")
+            raise StationcastError(f"{cause} To go on without any report, add --skip-bad-files.")
         warnings.append(f"{label} holds no observations.")
+        notes, files.blank = [note for note in notes if NO_ROWS not in note], []
     elif not names:
         warnings.append(
             f"{label} has reports from {some(others)}, but none from the stations to be forecast: "
@@ -115,12 +123,14 @@ def read_recent(
         if unserved := _name_empty_runs(guidance, nwp_times, at, nwp_label):
             warnings.append(unserved)
         if unserved or any("other stations" in note for note in notes):
-            warnings += _try_newest_files(nwp_files.read, stations, options)
+            failures = "".join(note for note in notes if note.startswith(SKIPPED))
+            readable = [path for path in nwp_files.read if str(path) not in failures]
+            warnings += _try_newest_files(readable, stations, replace(options, skip_bad_files=False))
 
     if blank := files.blank + nwp_files.blank:
         warnings.append(f"Left out {count(len(blank), 'empty file')}: {some(blank)}.")
-    warnings += filter(UNUSED_FILE.search, notes)
-    notes = [note for note in dict.fromkeys(notes) if note not in warnings]
+    warnings += [f"{note} The forecast is made without it." for note in filter(UNUSED_FILE.search, notes)]
+    notes = [note for note in dict.fromkeys(notes) if not UNUSED_FILE.search(note)]
     newest = last_hour(reports) if len(reports) else None
     return RecentInputs(
         stations,

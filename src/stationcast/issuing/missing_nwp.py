@@ -1,7 +1,7 @@
 """Warnings of NWP that is old, ends early, or has lost a station or a field."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,6 +14,7 @@ from stationcast.dataset.schema import NWP_PREFIX
 from stationcast.issuing.coverage import Coverage
 from stationcast.issuing.notices import Notice, names
 from stationcast.replay.nwp import WIND_COMPONENTS
+from stationcast.replay.screening.alarms import Finding
 
 RUN = "forecast_reference_time"
 NO_TIME = np.iinfo(np.int64).min
@@ -63,12 +64,21 @@ def _cadence(times: np.ndarray) -> int:
     return int(np.quantile(np.diff(times), 0.75, method="lower")) if len(times) > 1 else ASSUMED_CADENCE
 
 
-def missing_nwp(coverage: Coverage, supply: Supply, delay: int, does_without_nwp: bool) -> Iterator[Notice]:
-    """`delay` is the usual hours from a run's reference time to its arrival."""
-    missing = ~coverage.guided & coverage.task.guided
+def missing_nwp(
+    coverage: Coverage, supply: Supply, delay: int, does_without_nwp: bool, alarms: Iterable[Notice]
+) -> Iterator[Notice]:
+    """`delay` is the usual hours from a run's reference time to its arrival.
+
+    A field that one of the `alarms` sets aside is missing too, but has been named.
+    """
+    missing, set_aside = ~coverage.guided & coverage.task.guided, np.zeros(coverage.age.shape, bool)
+    for alarm in alarms:
+        if alarm.tag == Finding.NWP_FAULT.value:
+            stations = np.isin(coverage.sites.ids, alarm.stations)
+            set_aside |= stations[:, None] & np.isin(coverage.task.variables, alarm.variables)
     yield from _old_run(coverage, supply, delay)
-    yield from _missing_hours(coverage, supply, missing, does_without_nwp)
-    yield from _lost_fields(coverage, supply, missing.any(axis=0))
+    yield from _missing_hours(coverage, supply, missing & ~set_aside, does_without_nwp)
+    yield from _lost_fields(coverage, supply, missing.any(axis=0) | set_aside)
 
 
 def _old_run(coverage: Coverage, supply: Supply, delay: int) -> Iterator[Notice]:

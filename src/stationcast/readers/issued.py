@@ -82,6 +82,7 @@ def arrange(rows: pd.DataFrame, stations: pd.DataFrame, label: str) -> xr.Datase
 
 
 def _from_table(table: Table) -> pd.DataFrame:
+    table.columns[:] = [column for column in table.columns if column.header != "basis"]  # our own remarks
     for position, column in enumerate(table.columns):
         if quantile := parse_quantile_name(re.split(r"[\s(\[]", column.header.lower())[0]):
             # Read as the variable itself would be, so that both are in the same unit.
