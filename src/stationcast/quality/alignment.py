@@ -42,12 +42,18 @@ def align(
         return aligned
     order = present[np.argsort(seconds[present], kind="stable")]
     seconds, values = seconds[order], values[order]
+    hour, offset = np.divmod(seconds, HOUR)
+    # The commonest case needs none of what follows: at most one report an hour, and all of them punctual.
+    if (hour[1:] > hour[:-1]).all() and (np.abs(offset - HOUR // 2) <= WINDOW_SECONDS).all():
+        arrived = (offset <= HOUR // 2) | (last_hour_complete & (hour == hours - 1))
+        aligned.measured[hour], aligned.early[hour[arrived]] = values, values[arrived]
+        return aligned
+
     starts = _group_starts(seconds)
     low, high = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
     merged, conflict = _merge(low, high, variable)
 
-    hour, offset = np.divmod(seconds[starts], HOUR)
-    offset -= HOUR // 2
+    hour, offset = hour[starts], offset[starts] - HOUR // 2
     nearest = _nearest(hour, offset)
     close = np.abs(offset) <= WINDOW_SECONDS
     # Off-hour reports are the station's routine if they have lately served most of its hours.
