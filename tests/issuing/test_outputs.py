@@ -1,16 +1,21 @@
 """Warnings, and the fact that times are UTC, travel with the forecast."""
 
 import html
+import os
 import shutil
 import subprocess
 import warnings
 
+import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 
 import stationcast
+from stationcast.dataset.stations import Sites
 from stationcast.issuing.notices import Notice, digest
+from stationcast.variables import TARGETS
+from stationcast.writers.forecasts import ForecastFile, named_columns
 from tests.issuing.daily import HOUR, NEWEST_RUN, NOW, RUN, issued_at, only_warning
 
 
@@ -105,10 +110,15 @@ def test_issued_and_kept_forecasts_have_one_schema(files):
 
 
 @pytest.mark.skipif(
-    not shutil.which("compliance-checker"), reason="IOOS compliance-checker is not on the PATH"
+    not (shutil.which("compliance-checker") or os.environ.get("CI")),
+    reason="IOOS compliance-checker is not on the PATH",
 )
-def test_both_pass_a_cf_checker(files):
-    run = subprocess.run(["compliance-checker", "--test=cf:1.8", *files], capture_output=True, text=True)
+def test_both_pass_a_cf_checker_whatever_the_variables(files, archive, tmp_path):
+    sites, values = Sites.of(archive[0].assign(model_elevation=0)), np.ones((1, 1, 4, len(TARGETS), 1))
+    with ForecastFile(tmp_path / "all.nc", sites, np.array([470_000]), np.array([1])) as file:
+        file.add(named_columns(TARGETS, values[..., 0], values, [0.5]))
+    words = ["compliance-checker", "--test=cf:1.8", *files, tmp_path / "all.nc"]
+    run = subprocess.run(words, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
 
 
