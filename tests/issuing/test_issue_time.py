@@ -7,7 +7,7 @@ import pytest
 
 import stationcast
 from stationcast._util import clock
-from tests.issuing.daily import HOUR, NOW, RUN, bases, issued_at, only_warning
+from tests.issuing.daily import HOUR, NEWEST_RUN, NOW, RUN, bases, issued_at, only_warning
 
 WEEK = 168 * HOUR
 
@@ -103,3 +103,13 @@ def test_an_empty_observation_file_gives_a_forecast_from_nwp(issue, tmp_path, te
     assert (table["air_temperature"] - issue()["air_temperature"]).abs().mean() < 1
     with pytest.raises(stationcast.StationcastError, match="holds no observations"):
         issue(empty, model="unguided", at=at)
+
+
+@pytest.mark.parametrize("hours", [12, 7000])
+def test_a_run_from_the_future_is_left_out_and_named(issue, runs, hours):
+    misdated = runs[runs[RUN] == NEWEST_RUN].assign(**{RUN: NEWEST_RUN + hours * HOUR})
+    table = issue(nwp=pd.concat([runs, misdated]), model="bias")
+    assert only_warning(table).startswith("Left out 1 NWP run dated")
+    pd.testing.assert_frame_equal(table, issue(model="bias"))
+    with pytest.raises(stationcast.StationcastError, match="in the future"):
+        issue(nwp=misdated, model="bias")

@@ -135,3 +135,11 @@ def test_nwp_by_valid_time_that_loses_an_extra_predictor(archive, reports):
     stopped = series[(series["station"] != "B") | (series["time"] < NOW + 9 * HOUR)]
     table = stationcast.forecast(model, reports, nwp=stopped, at=NOW)
     assert "nothing for B in 16 of the 24 h" in only_warning(table)
+
+
+def test_a_field_that_is_set_aside_for_days_is_named_once(issue, runs):
+    hot = runs["air_temperature"].where(runs[RUN] < NOW - 96 * HOUR, runs["air_temperature"] + 30)
+    table = issue(nwp=runs.assign(air_temperature=hot))
+    assert "set aside" in only_warning(table)
+    (basis,) = bases(table)
+    assert basis.startswith("observations; wind_speed: nwp+observations")

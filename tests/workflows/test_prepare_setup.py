@@ -9,10 +9,15 @@ import pytest
 import xarray as xr
 from scipy.signal import lfilter
 
+from stationcast._util import clock
+from stationcast.dataset.preparation import Preparation
+from stationcast.dataset.recent import read_recent
 from stationcast.errors import StationcastError
 from stationcast.readers.source import ReadOptions
+from stationcast.workflows.forecast import forecast
 from stationcast.workflows.prepare import prepare
 from stationcast.workflows.simulate import simulate
+from stationcast.workflows.train import train
 
 START, RUN = pd.Timestamp("2023-06-01"), "forecast_reference_time"
 SITES = pd.DataFrame(
@@ -216,6 +221,9 @@ def test_another_providers_values_for_the_same_runs_are_refused(tmp_path):
     grid = xr.concat([world()[["t2m"]].isel(time=slice(0, None, 12))] * 2, steps)
     other = grid.assign(t2m=(grid["t2m"] + 3).assign_attrs(units="K"))
     assert "one provider" in refusal(reports(4), nwp=[grid, other])
+    # The reader has one note for numbered members that come twice, and another for files without numbers.
+    numbered = [each.assign_coords(number=0) for each in (grid, other)]
+    assert "one provider" in refusal(reports(4), nwp=numbered)
 
 
 @pytest.mark.parametrize("minutes", [0, 10])
@@ -262,3 +270,31 @@ def test_a_real_logger_that_lost_three_hours_is_named_and_not_refused(real_data)
     rows, stations = real(real_data / "brazil")
     part = rows[rows["station"].isin(["A612", "A613", "A614"]) & (rows["time"] >= "2024-01-01")]
     assert "reports of A613 from about 2024-" in prepare(part, stations=stations).attrs["summary"]
+
+
+def test_a_large_network_with_a_few_days_in_local_time_is_blamed_as_a_whole(real_data):
+    rows, stations = real(real_data / "nordic")
+    message = refusal(shifted(rows, 3), stations=stations, nwp=real_data / "nordic/forecasts.parquet")
+    assert re.search(r"and 8\d\d more are about 3 h late", message)
+
+
+@pytest.mark.filterwarnings("ignore::stationcast.ForecastWarning")
+def test_a_daily_feed_in_local_time_is_refused_if_ahead_and_named_if_behind(monkeypatch):
+    table, nwp = reports(), runs()
+    now = nwp[RUN].max()
+    table = table[table["time"] <= now]
+    model = train(prepare(table, stations=SITES, nwp=nwp), "decaying-bias", horizon=6)
+    monkeypatch.setattr(clock, "now", lambda: now)
+    with pytest.raises(StationcastError, match=r"8 h into the future.*--time-zone UTC\+08:00"):
+        forecast(model, shifted(table, 8), nwp=nwp)
+    assert "--time-zone UTC-05:00" in forecast(model, shifted(table, -5), nwp=nwp).attrs["warnings"][0]
+    stalled = table[table["time"] <= now - pd.Timedelta(hours=5)]
+    assert "--time-zone" not in str(forecast(model, stalled, nwp=nwp).attrs["warnings"])
+
+
+def test_a_grid_without_any_field_of_use_is_a_warning_of_the_forecast():
+    steps = pd.Index(pd.to_timedelta([0, 3], unit="h"), name="step")
+    grid = xr.concat([world()[["t2m"]].isel(time=slice(0, None, 12))] * 2, steps)
+    useless = grid.rename(t2m="ozone").drop_attrs().assign_coords(grid.coords)
+    inputs = read_recent(reports(4), [grid, useless], SITES, Preparation(), cells=1)
+    assert ["No surface field" in sentence for sentence in inputs.warnings] == [True]

@@ -1,12 +1,16 @@
-"""Reports that are dated in the future, or far ahead of all the others."""
+"""Reports and runs that are dated in the future, or far ahead of all the others."""
 
 from typing import NamedTuple
 
 import pandas as pd
+import xarray as xr
 
 from stationcast._util import clock
+from stationcast._util.wording import count
+from stationcast.dataset.nwp import time_axis
 from stationcast.dataset.period import describe_after, last_credible_time
 from stationcast.dataset.schema import is_simulated
+from stationcast.errors import StationcastError
 from stationcast.readers.long_tables import ids_in, select_reports
 
 CLOCK_SKEW = pd.Timedelta(minutes=15)
@@ -44,6 +48,22 @@ def find_misdated(
     if end is None or (past is not reports and last_credible_time(reports, None) is None):
         return Misdated(end, None, sentences)
     return Misdated(end, end + LONGEST_OUTAGE, sentences)
+
+
+def without_future_runs(guidance: xr.Dataset, now: pd.Timestamp) -> tuple[xr.Dataset, list[str]]:
+    """A live forecast counts every run in hand as known, so a misdated one would pass for the newest."""
+    axis = time_axis(guidance)
+    times = guidance.indexes[axis]
+    future = times[times > now + CLOCK_SKEW]
+    if axis == "time" or future.empty or is_simulated(guidance["station"].to_numpy()):
+        return guidance, []
+    named = (
+        f"dated from {future[0]:%Y-%m-%dT%H:%MZ}, which is in the future: it is now {now:%Y-%m-%dT%H:%MZ}."
+    )
+    if len(future) == len(times):
+        raise StationcastError(f"All the NWP runs are {named} Check their dates, and --time-zone.")
+    sentence = f"Left out {count(len(future), 'NWP run')} {named} The runs before are used instead."
+    return guidance.sel({axis: slice(now + CLOCK_SKEW)}), [sentence]
 
 
 def reports_until(reports: pd.DataFrame, end: pd.Timestamp | None) -> pd.DataFrame:

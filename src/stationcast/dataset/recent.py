@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from stationcast._util import clock
 from stationcast._util.wording import count, some
 from stationcast.dataset.build import StationData, build, match_stations, read_nwp, read_reports
+from stationcast.dataset.checks import find_wrong_clock
 from stationcast.dataset.file_index import SKIPPED
-from stationcast.dataset.misdated import find_misdated, reports_until
+from stationcast.dataset.misdated import find_misdated, reports_until, without_future_runs
 from stationcast.dataset.nwp import check_overlap, covered, near_period, time_axis, times_with_values
 from stationcast.dataset.period import hourly, last_hour
 from stationcast.dataset.preparation import Preparation
@@ -24,9 +26,12 @@ from stationcast.readers.source import ReadOptions
 from stationcast.readers.traversal import listed, name_of
 
 RECENT = pd.Timedelta(days=90)
+# Hours by which the newest report is ahead of the clock, or behind it, when a feed is in local time.
+LOCAL_OFFSETS = ((1, 15), (-14, -2))
 LONGEST_BLANK_FILE = 64  # bytes
 # The readers' notes that say that a whole file gave nothing.
 NO_ROWS = "no rows below the header"
+WITHOUT_FILE = "The forecast is made without a bad file."
 UNUSED_FILE = re.compile(f"{SKIPPED}|holds no forecasts|{NO_ROWS}|No surface field")
 
 
@@ -81,7 +86,7 @@ def read_recent(
     asked, label = preparation.options_with(options), name_of(observations)
     # Nobody is there to remove a half-downloaded file, so the others are used and it is named.
     options = replace(asked, skip_bad_files=True)
-    files, nwp_files = _GivenFiles(), _GivenFiles()
+    files, nwp_files, now = _GivenFiles(), _GivenFiles(), now or clock.now()
     given = [item for item in listed(observations) if not _is_empty_folder(item)]
     reports, reading = read_reports(given, options, files.is_blank)
     notes, warnings = reading.notes, []
@@ -108,6 +113,7 @@ def read_recent(
             "To forecast new stations, list them with --stations."
         )
     reports = rename_stations(select_reports(reports, lambda part: part["station"].isin(names)), names)
+    ahead = (reports["time"].max() - now) / pd.Timedelta(hours=1) if at is None else np.nan
     misdated = find_misdated(reports, now, at)
     reports = reports_until(reports, misdated.end)
     warnings += misdated.sentences
@@ -119,6 +125,9 @@ def read_recent(
         if guidance is None:
             raise StationcastError(f"{nwp_label} is empty. Fetch it again.")
         notes += outside.values()
+        if at is None:
+            guidance, future = without_future_runs(guidance, now)
+            warnings += future
         nwp_times = times_with_values(guidance)
         if unserved := _name_empty_runs(guidance, nwp_times, at, nwp_label):
             warnings.append(unserved)
@@ -127,9 +136,16 @@ def read_recent(
             readable = [path for path in nwp_files.read if str(path) not in failures]
             warnings += _try_newest_files(readable, stations, replace(options, skip_bad_files=False))
 
+    suspect = len(reports) and any(low < ahead < high for low, high in LOCAL_OFFSETS)
+    if suspect and (evidence := find_wrong_clock(reports, stations, guidance, options.time_zone)):
+        # A feed that is behind may just have stalled, at a site with an odd daily cycle.
+        if ahead > 0:
+            raise StationcastError(f"{label} reaches {ahead:.0f} h into the future. {evidence}")
+        warnings.append(f"{evidence} The times were taken as they are.")
+
     if blank := files.blank + nwp_files.blank:
         warnings.append(f"Left out {count(len(blank), 'empty file')}: {some(blank)}.")
-    warnings += [f"{note} The forecast is made without it." for note in filter(UNUSED_FILE.search, notes)]
+    warnings += [note.replace(SKIPPED, WITHOUT_FILE) for note in filter(UNUSED_FILE.search, notes)]
     notes = [note for note in dict.fromkeys(notes) if not UNUSED_FILE.search(note)]
     newest = last_hour(reports) if len(reports) else None
     return RecentInputs(

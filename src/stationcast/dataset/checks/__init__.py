@@ -5,6 +5,8 @@ for a while is for quality control and screening.
 """
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ import xarray as xr
 
 from stationcast._util.clock import to_hours
 from stationcast.dataset.checks import clocks, mixtures, places
-from stationcast.dataset.checks.sample import Mistake, Sample
+from stationcast.dataset.checks.sample import BLOCK_HOURS, Mistake, Sample
 
 Period = tuple[pd.Timestamp, pd.Timestamp]
 
@@ -28,8 +30,7 @@ def find_mistakes(
     """`added` is the period of the reports that an append brings."""
     hours = None if added is None else (int(to_hours(added[0].asm8)), int(to_hours(added[1].asm8)))
     is_grid = nwp is not None and "cell_latitude" in nwp.coords
-    # Statistics of nothing are NaN, and NaN convicts nobody.
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning), np.errstate(all="ignore"):
+    with _allowing_nan():
         sample = Sample.of(reports, stations, nwp, *period)
         ids, misplaced = sample.stations["station"], places.check_cells(sample) if is_grid else None
         found = [
@@ -39,3 +40,21 @@ def find_mistakes(
             places.check_pressure(sample, hours),
         ]
     return [Mistake(each) if isinstance(each, str) else each for each in found if each]
+
+
+def find_wrong_clock(
+    reports: pd.DataFrame, stations: pd.DataFrame, nwp: xr.Dataset | None, time_zone: str | None
+) -> str | None:
+    """The evidence and the cure, if the last fortnight of reports is certainly not in UTC."""
+    last = reports["time"].max()
+    with _allowing_nan():
+        sample = Sample.of(reports, stations, nwp, last - pd.Timedelta(hours=BLOCK_HOURS - 1), last)
+        mistake = clocks.check_clocks(sample, None, time_zone)
+    return mistake.text if mistake and mistake.certain else None
+
+
+@contextmanager
+def _allowing_nan() -> Iterator[None]:
+    """Statistics of nothing are NaN, and NaN convicts nobody."""
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning), np.errstate(all="ignore"):
+        yield

@@ -66,7 +66,8 @@ def _explain(
         return None
 
     right = (fit.informed & (fit.gain < 4))[:-1]
-    everywhere = (bool(wrong[-1]) and right.sum() <= FEW * len(ids)) or not wrong[:-1].any()
+    # A few wrong stations cannot shift the whole network: the others just have too little evidence each.
+    everywhere = bool(wrong[-1]) and min(right.sum(), wrong[:-1].sum()) <= FEW * len(ids)
     row = -1 if everywhere else int(np.argmax(np.where(wrong, fit.gain, 0)[:-1]))
     hours, number = int(offset[row]), len(ids) if everywhere else wrong[:-1].sum()
     # In real archives, the odd logger's clock is a few hours out for some months.
