@@ -198,8 +198,10 @@ def _nwp(anchored: Anchored) -> tuple[dict[str, np.ndarray], Blocks]:
         return masked.mean(np.stack([batch.nearest(batch.valid, hours) for hours in hours_ago]), axis=0) - now
 
     anomaly = now[..., :variables] - anchored.ahead(anchored.recent_reference)
+    # Where the NWP ends early, the mean of what is left would belong to one part of the day.
+    whole = masked.fill(now[..., :variables], anchored.value - anchored.bias * anchored.corrected)
     changes = {
-        "from horizon mean": now - masked.mean(now, axis=1, keepdims=True),
+        "from horizon mean": now[..., :variables] - whole.mean(axis=1, keepdims=True),
         "from yesterday": now - anchored.ahead(past),
         "from now": now - past[:, -1:],
         "trend": shifted(1) - shifted(-1),

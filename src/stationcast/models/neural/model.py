@@ -115,6 +115,8 @@ class NeuralModel(Model):
                     :, :, order
                 ]
         forecast = offset + scale * output.numpy()
+        if self.encoding.anchored:  # the departure fades too where the NWP is missing
+            forecast = self.encoding.anchor.at(batch).forecast(output.numpy())
         if not known.all():
             # A network with weights per station has nothing to say about a new one.
             forecast[:, :, ~known.numpy()] = self.encoding.anchor.at(batch).value[:, :, ~known.numpy()]
