@@ -49,7 +49,6 @@ def test_every_view_of_the_nwp_has_only_the_runs_published_by_then(replay):
     assert batch.raw[:, 0, 0, 0].tolist() == [1210, 1805]
     assert batch.nearest(batch.valid, hours_ago=1)[:, 0, 0, 0].tolist() == [1210, 1211]
     assert batch.past_guidance(2)[:, :, 0, 0].tolist() == [[1208, 1209], [1209, 1804]]
-    assert batch.run_age.tolist() == [9, 4]
     assert np.isnan(replay.batch([3]).guidance).all()
 
 

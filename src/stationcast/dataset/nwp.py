@@ -10,6 +10,7 @@ from stationcast._util import memmap
 from stationcast.errors import StationcastError
 from stationcast.variables import VARIABLES
 
+IMPOSSIBLE_LEADS = 3
 HUMIDITY_OVERSHOOT = 110.0  # models allow supersaturation, and packing adds its own error
 FURTHEST = pd.Timedelta(days=366)  # from the observed period
 
@@ -81,8 +82,11 @@ def remove_impossible(guidance: xr.Dataset) -> list[str]:
             if variable and variable.quantity == "humidity":
                 values[(values > high) & (values <= HUMIDITY_OVERSHOOT)] = high
             impossible = (values < low) | (values > high) | np.isinf(values)
-            values[impossible] = np.nan
             removed += int(impossible.sum())
+            if "lead_hours" in guidance.dims and impossible.any():
+                # So many are no accident but a wrong unit, and the run's other values are in that unit too.
+                impossible |= impossible.sum(axis=1, keepdims=True) >= IMPOSSIBLE_LEADS
+            values[impossible] = np.nan
         if removed:
             notes.append(f"Left out {removed:,} physically impossible NWP values of {name}.")
     return notes

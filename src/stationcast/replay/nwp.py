@@ -89,9 +89,6 @@ class Guidance(ABC):
         derived = WIND_COMPONENTS if variable == "wind_speed" else ()
         return [index for index, name in enumerate(self.fields) if name in (variable, *derived)]
 
-    def age(self, issue: np.ndarray) -> np.ndarray:
-        return np.full(issue.shape, np.nan)
-
     def select(self, stations: np.ndarray) -> Self:
         take = partial(np.take, indices=stations, axis=-3)
         position = np.full(self.values.shape[-3], -1)
@@ -114,10 +111,6 @@ class Runs(Guidance):
 
     reference: np.ndarray
     available: np.ndarray
-
-    def age(self, issue: np.ndarray) -> np.ndarray:
-        run = np.searchsorted(self.available, issue, side="right") - 1
-        return np.where(run >= 0, issue - self.reference[run], np.nan)
 
     def update(self, index: int, hours: int) -> tuple[int, np.ndarray, np.ndarray]:
         memmap.trim()

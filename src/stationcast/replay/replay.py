@@ -172,7 +172,7 @@ class Replay(_Remembering):
         return self.verifying.accepted(issue[:, None] + np.arange(1, self.task.horizon + 1))
 
     def before(self, end: int) -> Self:
-        """The replay with everything observed from `end` on taken away, and the verdicts based on it."""
+        """The replay with everything observed from `end` on taken away, and the rejections based on it."""
         verifying = self.verifying.before(end)
         observed = verifying if self.observed is self.verifying else self.observed.before(end)
         return replace(self, observed=observed, verifying=verifying)
@@ -297,11 +297,6 @@ class Batch(_Remembering):
                 step.size
             )
         return steps
-
-    @property
-    def run_age(self) -> np.ndarray:
-        """`[B]`: hours since the reference time of the newest run available; NaN without runs."""
-        return self._nwp.age(self.issue)
 
     def past_guidance(self, width: int) -> np.ndarray:
         """The nearest cell for the latest hours, each as it stood in its own hour: `[B, width, N, F]`."""

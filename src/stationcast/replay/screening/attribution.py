@@ -54,6 +54,10 @@ class Divergence:
     def against(self) -> tuple[str, ...]:
         return tuple(name for name, share in zip(WITNESSES, self.shares, strict=False) if share >= AGAINST)
 
+    def follows(self, nwp_change: float) -> bool:
+        """Whether a change of the NWP accounts for it."""
+        return bool(-nwp_change / (self.size * self.shares[NWP]) >= AGAINST)
+
     def cause(
         self, *, evidence: float, smallest: float, abrupt: bool, still: bool, nwp_change: float
     ) -> Cause:
@@ -61,7 +65,7 @@ class Divergence:
         against, vouches = self.shares >= AGAINST, self.shares < AGAINST  # neither, if absent
         # Its own past is a vague witness, which can only say which side it was that changed.
         changed, faults = against[OWN_PAST] or abrupt, abs(self.size) / smallest
-        if against[NWP] and not against[NEIGHBOURS] and -nwp_change / self.size >= AGAINST:
+        if against[NWP] and not against[NEIGHBOURS] and self.follows(nwp_change):
             return Cause.NWP
         if self.witness == ALL:
             heard = against[[NWP, NEIGHBOURS]].sum()

@@ -28,7 +28,8 @@ SIGNS = np.array([1, -1], np.float32)[:, None, None, None]
 CAUTION = 1.6
 STEADY = 0.9  # in its place, for the own past of a variable whose level hardly follows the season
 STILL_HOURS = 12
-STILL = 0.4  # of the spread is allowed a sensor that has stood still so long: odd weather still varies
+# The share of the spread that is allowed a sensor which stands still, or which quality control rejects.
+ODD = 0.35
 RELAPSE = 0.6  # of proof, with which a sensor that has just recovered starts
 LARGEST_GAIN = 0.55  # so that a single block, which may hold a spike, proves nothing
 MOST_EVIDENCE = 3.0
@@ -70,12 +71,16 @@ class Evidence:
         self._caution[OWN_PAST] = [STEADY if VARIABLES[name].comparable else CAUTION for name in variables]
 
     def add(
-        self, departures: np.ndarray, daily_spread: np.ndarray, movement: Movement, heard: np.ndarray
+        self,
+        departures: np.ndarray,
+        daily_spread: np.ndarray,
+        movement: Movement,
+        heard: np.ndarray,
+        passed: np.ndarray,
     ) -> np.ndarray:
         """Returns `[sign, witness, N, V]`, where 1 is proof."""
-        scaled = departures / (
-            self._caution * daily_spread * np.where(movement.still < STILL_HOURS, 1, np.float32(STILL))
-        )
+        odd = (movement.still >= STILL_HOURS) | ~passed
+        scaled = departures / (self._caution * daily_spread * np.where(odd, np.float32(ODD), 1))
         # Where all the witnesses are just one, the sensor's own past, the caution due to that one holds.
         scaled[ALL, np.isnan(departures[:OWN_PAST]).all(axis=0)] = 0
         gain = (SIGNS * masked.fill(scaled) - ALLOWANCES) * (movement.blocks * heard / BLOCKS_A_DAY / NEEDED)

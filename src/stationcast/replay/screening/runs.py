@@ -20,9 +20,12 @@ MEMORY_HOURS = 24 * 30
 FEWEST_UPDATES = 8  # that the first guess of the usual change counts for
 STEP_HOURS = 9  # that a new level must last, over two runs or more, to be learnt
 PROBATION_HOURS = 24 * 7  # during which the sensors can still show that a step was none
+WILD = 2.5  # largest steps from its usual level, at which NWP is wrong however much it usually varies
+LARGEST_GUESSED_FACTOR = 1.8  # only two runs of the same hours measure a larger one well enough to undo it
 NETWORK = 4  # stations, from which their median change is tested too
 CLEARING_BLOCKS = 3
 DEEPEST_VALLEY_HPA = 150.0  # that new terrain may add or take away
+RUN_BEFORE = "the run before"
 
 
 class RunAlarms:
@@ -38,7 +41,13 @@ class RunAlarms:
         self.open: dict[Place, Alarm] = {}  # faults, and steps on probation
         self._has_runs = isinstance(guidance, Runs)
         self._caution = 1 if self._has_runs else HOURLY_CAUTION
-        self._smallest = np.array([VARIABLES[name].smallest_fault for name in variables], np.float32)
+        records = [VARIABLES[name] for name in variables]
+        self._smallest = np.array([each.smallest_fault for each in records], np.float32)
+        self._logged = np.array([each.transform == "log" for each in records])
+        # What new terrain or new physics could do. A wrong unit mostly does more.
+        self._largest_step = np.array(
+            [DEEPEST_VALLEY_HPA if each.quantity == "pressure" else each.largest_bias for each in records]
+        )
         self._next, self._corrected = 0, True
         self._agreeing: Counter[Place] = Counter()
         self._changes: deque[tuple[int, np.ndarray]] = deque()
@@ -68,9 +77,10 @@ class RunAlarms:
         return self.alarms
 
     def change_around(self, hour: int, place: Place) -> float:
-        """The largest change, too small for an alarm, that the NWP made within half a day of `hour`."""
-        near = [change[place] for at, change in self._changes if abs(at - hour) <= 12]
-        return float(max(masked.fill(np.array([0, *near])), key=abs)) * self._has_runs
+        """The largest change, too small for an alarm, that the NWP made to itself around `hour`."""
+        reach = 12 if self._has_runs else 2
+        near = [change[place] for at, change in self._changes if abs(at - hour) <= reach]
+        return float(max(masked.fill(np.array([0, *near])), key=abs))
 
     def accuse(self, place: Place, since: int, now: int, size: float) -> None:
         """The sensors say that the NWP has lain `size` too high."""
@@ -97,27 +107,30 @@ class RunAlarms:
         # With no run before it, an update can only be held against the NWP's usual level.
         anomaly = self._latest - self._offset - self.normals.nwp_level
         age = np.minimum(np.abs(since - self._last_seen) / (2 * MEMORY_HOURS), 2)
-        far = np.maximum(SUSPECT * (1 + age) * np.sqrt(self.normals.nwp_variance[1]), 3 * self._smallest)
+        far = np.minimum(SUSPECT * np.sqrt(self.normals.nwp_variance[1]), WILD * self._largest_step)
+        far = (1 + age) * np.maximum(far, 3 * self._smallest)
         wild = np.isnan(change) & (np.abs(anomaly) > far) & (self._updates >= FEWEST_UPDATES)
         size, suspect = np.where(wild, anomaly, change), suspect | wild
 
         for place, alarm in list(self.open.items()):
-            if abs(alarm.size + size[place]) < abs(alarm.size) / 2:
+            if abs(alarm.size + size[place]) < abs(alarm.size) / 2 and (self._has_runs or suspect[place]):
                 self._close(place, since, known)
                 suspect[place], change[place] = False, np.nan
-            elif alarm.finding is Finding.NWP_FAULT and not suspect[place]:
+            elif alarm.finding is Finding.NWP_FAULT:
+                may_be_step = self._can_be_step(place, alarm.size, alarm.witnesses[0])
+                suspect[place] &= may_be_step  # a wrong unit also magnifies the ordinary changes
                 anomaly[place] = change[place] = np.nan
-                if since - alarm.since >= STEP_HOURS and self._can_be_step(place, alarm.size):
+                if may_be_step and not suspect[place] and since - alarm.since >= STEP_HOURS:
                     self._change(place, alarm.since, known, 0, alarm.witnesses[0], learn=True)
         for station, variable in np.argwhere(suspect).tolist():
-            witness = "the run before" if self._has_runs and not wild[station, variable] else "its own past"
+            witness = RUN_BEFORE if self._has_runs and not wild[station, variable] else "its own past"
             # Without runs there is no older forecast to wait with.
             found = float(size[station, variable])
             self._change((station, variable), since, known, found, witness, learn=not self._has_runs)
 
         change[suspect] = anomaly[suspect] = np.nan
         self._learn(update, since, np.minimum(np.abs(change), limit / 2), anomaly)
-        self._changes.append((known, change))
+        self._changes.append((known if self._has_runs else since, change))
         while self._changes[0][0] < known - MEMORY_HOURS / 2:
             self._changes.popleft()
 
@@ -133,10 +146,16 @@ class RunAlarms:
         usual = np.sqrt(np.fmax(self.normals.nwp_variance[0], first_guess))
         limit = self._caution * np.maximum(SUSPECT * usual / self._caution**0.5, self._smallest)
         suspect = least > limit
-        if len(change) >= NETWORK and self._has_runs:
+        if len(change) >= NETWORK:
             shared, updates = median(change), self._updates.max(axis=0)
-            network_limit = np.maximum(SUSPECT * np.sqrt(self._network_variance), self._smallest)
+            network_limit = self._caution**0.5 * np.maximum(
+                SUSPECT * np.sqrt(self._network_variance), self._smallest
+            )
             judged = (updates >= 2 * FEWEST_UPDATES) & (np.abs(shared) > network_limit)
+            # A new factor hardly shows where it is calm, but it is there too.
+            change = np.where(
+                judged & self._logged & (change * shared < shared**2), shared + 0 * change, change
+            )
             suspect |= judged & (change * shared > shared**2 / 2)
             capped = np.minimum(np.abs(shared), masked.fill(network_limit / 2, np.inf))
             follow(self._network_variance, capped**2, self._rate(update, updates))
@@ -161,9 +180,9 @@ class RunAlarms:
             size += self._close(place, since, known).size
         if abs(size) < self._smallest[place[1]]:
             return
-        finding = Finding.NWP_STEP if learn and self._can_be_step(place, size) else Finding.NWP_FAULT
+        finding = Finding.NWP_STEP if learn and self._can_be_step(place, size, witness) else Finding.NWP_FAULT
         alarm = Alarm(finding, place[0], self.variables[place[1]], since, known, size, (witness,))
-        if VARIABLES[alarm.variable].transform == "log":
+        if self._logged[place[1]]:
             new = np.exp(np.fmax(self._latest[place], np.log(2 * LOG_OFFSET) + max(size, 0)))
             alarm.factor = float((new - LOG_OFFSET) / (new / np.exp(size) - LOG_OFFSET))
         self.alarms.append(alarm)
@@ -179,7 +198,7 @@ class RunAlarms:
         self._corrected = False
         return alarm
 
-    def _can_be_step(self, place: Place, size: float) -> bool:
-        """Whether new terrain or new physics could do this. A wrong unit mostly does more."""
-        record = VARIABLES[self.variables[place[1]]]
-        return abs(size) <= (DEEPEST_VALLEY_HPA if record.quantity == "pressure" else record.largest_bias)
+    def _can_be_step(self, place: Place, size: float, witness: str) -> bool:
+        if self._logged[place[1]] and witness != RUN_BEFORE:
+            return abs(size) <= np.log(LARGEST_GUESSED_FACTOR)
+        return abs(size) <= self._largest_step[place[1]]

@@ -59,7 +59,9 @@ class Screen:
         departures = self.witnesses.departures(hour, value, error, trusted)
         self._recent.append((hour, departures))
         sensors.review(now, value, departures[ALL], self.movement.still)
-        evidence = self.evidence.add(departures, self.witnesses.daily_spread, self.movement, heard)
+        evidence = self.evidence.add(
+            departures, self.witnesses.daily_spread, self.movement, heard, block.passed
+        )
         strongest = evidence.max(axis=(0, 1))
         suspect = strongest >= SUSPICION
         unsettled = suspect.sum(axis=1) > 1
@@ -92,14 +94,16 @@ class Screen:
             if not (found.lasts and abs(found.size) >= record.smallest_fault):
                 continue
             since, abrupt = find_jump(self.observed, place, record.name, hours[found.onset], now, found.size)
+            nwp_change = self.runs.change_around(since, place) if self.runs else 0.0
             cause = found.cause(
                 evidence=proof[sign, witness],
                 smallest=record.smallest_fault,
                 abrupt=bool(abrupt),
                 still=self.movement.still[place] >= STILL_HOURS,
-                nwp_change=self.runs.change_around(since, place) if self.runs else 0.0,
+                nwp_change=nwp_change,
             )
-            stormy = abrupt is False and (unsettled or record.quantity == "pressure")
+            gradual = abrupt is False and not found.follows(nwp_change)
+            stormy = gradual and (unsettled or record.quantity == "pressure")
             if cause is Cause.WEATHER:
                 continue
             if cause is Cause.UNDECIDED or (stormy and now - since < STORM_HOURS):
