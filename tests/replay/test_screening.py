@@ -165,6 +165,17 @@ def test_a_step_of_the_nwp_is_taken_out_within_a_day_and_out_of_training(kind, s
         np.testing.assert_allclose(offset, np.broadcast_to([0, -12, 0, 0], offset.shape), atol=1.5)
 
 
+def test_a_front_in_nwp_without_runs_is_not_set_aside_for_good_where_no_sensor_reports():
+    replay = fresh("valid times")
+    replay.observed.measured[24 * 20 :] = np.nan
+    spoil_nwp(
+        replay, TEMPERATURE, lambda values: values - 18 * np.linspace(1, 0, 12)[:, None, None], end=FAULT + 12
+    )
+    screened = replay.screened()
+    assert screened.alarms
+    np.testing.assert_array_equal(batch_at(screened, NOW).raw, batch_at(replay, NOW).raw)
+
+
 def test_wind_that_the_nwp_scales_is_scaled_back():
     replay = fresh()
     spoil_nwp(replay, WIND, lambda values: 3.6 * values)

@@ -126,6 +126,27 @@ def test_a_run_in_a_wrong_unit_gives_way_to_the_run_before(new_york, variable, c
     assert variable in warning and "run of 2024-11-20T06:00Z" in warning and "run before is used" in warning
 
 
+@pytest.mark.parametrize(
+    ("variable", "change"),
+    [("air_temperature", lambda values: values + 30), ("wind_speed", lambda values: 3.6 * values)],
+)
+def test_a_lone_run_is_held_against_the_newest_reports(new_york, variable, change):
+    nwp = new_york.broken_runs(variable, change, 0)
+    assert new_york.run(nwp=new_york.nwp[nwp[RUN] == NEW_YORK])[1].attrs["warnings"] == []
+    table = stationcast.forecast(
+        new_york.model, new_york.observations, nwp=nwp[nwp[RUN] == NEW_YORK], at=NEW_YORK
+    )
+    assert table["basis"].str.contains(f"{variable}: NWP set aside").any()
+
+
+def test_a_run_with_impossible_values_is_left_out_whole(new_york):
+    """In °F, its cool hours would pass for a heat wave."""
+    nwp = new_york.broken_runs("air_temperature", lambda values: values - values.median() + 60, 0)
+    errors, rows = new_york.run(nwp=nwp)
+    assert (errors <= 2 * new_york.run()[0]).all()
+    assert any("air_temperature" in warning for warning in rows.attrs["warnings"])
+
+
 @pytest.mark.parametrize("days", [1, 7, 14, 31])
 def test_new_terrain_is_learnt_within_a_day(new_york, days):
     errors, rows = new_york.run(

@@ -20,13 +20,20 @@ DELAY = pd.Timedelta(hours=6)
 
 
 def with_trouble_around_now(observations):
-    """A gap still open at the issue time, a spike that only the next hour exposes, and a late report."""
+    """An open gap, a spike that only the next hour exposes, a late report and two failing sensors."""
     hours, station = (observations["time"] - NOW) / pd.Timedelta(hours=1), observations["station"]
     observations.loc[(station == "A") & hours.between(-1, 0), "air_temperature"] = np.nan
     observations.loc[(station == "B") & (hours == 0), "station_pressure"] += 6
     observations.loc[(station == "C") & (hours == 0), "time"] += pd.Timedelta(minutes=10)
     observations.loc[(station == "D") & hours.between(-8, 40), "air_temperature"] = 11.1
+    observations.loc[(station == "A") & hours.between(-30, 20), "relative_humidity"] /= 3
     return observations
+
+
+def with_new_terrain(nwp):
+    """From the run that is the newest at the issue time, which is set aside until the next confirms it."""
+    nwp.loc[nwp["forecast_reference_time"] >= (NOW - DELAY).floor("12h"), "station_pressure"] -= 12
+    return nwp
 
 
 def backtest(folder, stations, observations, nwp):
@@ -46,7 +53,11 @@ def backtest(folder, stations, observations, nwp):
 @pytest.fixture(scope="module", params=["with NWP", "without NWP"])
 def original(request, tmp_path_factory):
     stations, observations, nwp = make_network(days=35)
-    tables = stations, with_trouble_around_now(observations), nwp if request.param == "with NWP" else None
+    tables = (
+        stations,
+        with_trouble_around_now(observations),
+        with_new_terrain(nwp) if request.param == "with NWP" else None,
+    )
     folder = tmp_path_factory.mktemp("original")
     return folder, tables, *backtest(folder, *tables)
 

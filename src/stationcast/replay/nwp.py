@@ -29,8 +29,9 @@ class Correction:
     stations: np.ndarray
     issued: tuple[int, int]
     valid: tuple[int, int]
-    change: np.ndarray | None  # for each station; None sets the values aside for those known before
+    change: np.ndarray | None  # for each station; None sets the values aside
     is_factor: bool
+    stand_in: bool  # whether the runs from before it take the place of what is set aside
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,8 @@ class Guidance(ABC):
     def at(self, valid: np.ndarray, issue: np.ndarray, cells: int | None = None) -> np.ndarray:
         """The newest values for the `valid` hours that were available at `issue`; the two broadcast."""
         memmap.trim()
-        values = self._at(*np.broadcast_arrays(valid, issue), cells)
+        valid, issue = np.broadcast_arrays(valid, issue)
+        values = self._at(valid, issue, cells)
         return values if self.sampled is None else values.take(self.sampled, axis=-3)
 
     def _at(self, valid: np.ndarray, issue: np.ndarray, cells: int | None) -> np.ndarray:
@@ -68,17 +70,15 @@ class Guidance(ABC):
         for each in sorted(current, key=lambda each: each.change is None):
             inside = (each.issued[0] <= issue) & (issue < each.issued[1])
             rows = np.flatnonzero(inside & (each.valid[0] <= valid) & (valid < each.valid[1]))
-            part = np.ix_(rows, each.stations, range(values.shape[2]), each.fields)
+            part = np.ix_(rows, each.stations, np.arange(values.shape[2]), np.array(each.fields, int))
             if each.change is not None:
                 change = each.change[:, None, None]
                 values[part] = values[part] * change if each.is_factor else values[part] + change
-            elif len(rows):
-                older = self._older(valid[rows], each.issued[0], cells)
-                values[part] = np.nan if older is None else older[:, each.stations][..., each.fields]
-
-    def _older(self, valid: np.ndarray, issue: int, cells: int | None) -> np.ndarray | None:
-        """Another forecast of the `valid` hours, from before `issue`."""
-        return None
+            elif each.stand_in and len(rows):
+                older = self._at(valid[rows], np.full(len(rows), each.issued[0] - 1), cells)
+                values[part] = older[:, each.stations][..., each.fields]
+            else:
+                values[part] = np.nan
 
     @abstractmethod
     def update(self, index: int, hours: int) -> tuple[int, np.ndarray, np.ndarray]:
@@ -122,9 +122,6 @@ class Runs(Guidance):
             ]
             old[: len(overlap)] = overlap
         return int(self.reference[index]), new, old
-
-    def _older(self, valid: np.ndarray, issue: int, cells: int | None) -> np.ndarray:
-        return self._at(valid, np.full_like(valid, issue - 1), cells)
 
     def _locate(self, valid: np.ndarray, issue: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         run = np.searchsorted(self.available, issue, side="right") - 1

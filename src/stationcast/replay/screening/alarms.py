@@ -10,7 +10,7 @@ from stationcast._util.wording import count
 
 MOST_NAMED = 5
 OPEN = 2**40  # an hour that never comes
-OBSERVATIONS = "the observations"  # as a witness against the NWP
+OBSERVATIONS, RUN_BEFORE = "the observations", "the run before"  # witnesses against the NWP
 STATION_LIST = "the station list"  # as the witness of a move
 
 Place = tuple[int, int]  # the positions of a station and a variable

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from stationcast._util import memmap
 from stationcast.quality.flags import Flag
 from stationcast.replay.nwp import Correction, Guidance, Runs
 from stationcast.replay.observations import Observed
-from stationcast.replay.screening.alarms import OBSERVATIONS, OPEN, Alarm, Finding
+from stationcast.replay.screening.alarms import OBSERVATIONS, OPEN, RUN_BEFORE, Alarm, Finding
 from stationcast.variables import VARIABLES
 
 # Quality control follows a jump for a week. For that long it would hold the jump back against a sensor.
@@ -27,9 +28,10 @@ def corrections_for(alarms: Sequence[Alarm], guidance: Guidance, base: int = -OP
     for alarm in alarms:
         if alarm.finding in (Finding.NWP_FAULT, Finding.NWP_STEP):
             times = (alarm.since, alarm.end, alarm.known, alarm.cleared)
-            groups[alarm.finding is Finding.NWP_FAULT, alarm.variable, times].append(alarm)
+            groups[alarm.finding, alarm.variable, RUN_BEFORE in alarm.witnesses, times].append(alarm)
     corrections = []
-    for (is_fault, variable, (since, end, known, cleared)), group in groups.items():
+    for (finding, variable, stand_in, (since, end, known, cleared)), group in groups.items():
+        is_fault = finding is Finding.NWP_FAULT
         # Which run is used follows from the issue time. Without runs, the valid hour says what is affected.
         spans = [((known, cleared), ALWAYS)]
         if not isinstance(guidance, Runs):
@@ -39,7 +41,9 @@ def corrections_for(alarms: Sequence[Alarm], guidance: Guidance, base: int = -OP
         is_factor = VARIABLES[variable].transform == "log"
         steps = np.array([each.factor if is_factor else each.size for each in group])
         stations = np.array([each.station for each in group])
-        correction = partial(Correction, guidance.fields_of(variable), stations, is_factor=is_factor)
+        correction = partial(
+            Correction, guidance.fields_of(variable), stations, is_factor=is_factor, stand_in=stand_in
+        )
         undone = None if is_fault else 1 / steps if is_factor else -steps
         corrections += [correction(*span, undone) for span in spans]
         if not is_fault and known < base <= cleared:
@@ -86,7 +90,8 @@ def _any(alarms: Sequence[Alarm], finding: Finding) -> bool:
 
 
 def _copy(observed: Observed, names: list[str]) -> Observed:
-    return replace(observed, **{name: memmap.by_blocks(np.copy, getattr(observed, name)) for name in names})
+    copies: dict[str, Any] = {name: memmap.by_blocks(np.copy, getattr(observed, name)) for name in names}
+    return replace(observed, **copies)
 
 
 class _Series:

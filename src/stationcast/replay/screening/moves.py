@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from stationcast._util import masked
 from stationcast.dataset.stations import Sites
-from stationcast.physics import standard_pressure
+from stationcast.physics import SCALE_HEIGHT, standard_pressure
 from stationcast.replay.observations import Observed
 from stationcast.replay.screening.alarms import STATION_LIST, Alarm, Finding
 from stationcast.variables import VARIABLES, height_effects
 
+METRES_PER_KELVIN = 29.27  # of scale height: the gas constant of dry air over gravity
 SMALLEST_MOVE = 10.0  # metres; elevations from two lists often differ by less
 
 
@@ -20,6 +22,12 @@ def declared_moves(
     climb = np.nan_to_num(elevation - sites.elevation)
     steps = height_effects(variables, climb, standard_pressure(sites.elevation))
     barometers = [index for index, name in enumerate(variables) if VARIABLES[name].quantity == "pressure"]
+    for index, name in enumerate(variables):
+        if VARIABLES[name].quantity == "temperature" and VARIABLES[name].follows_height:
+            # Warm air is thinner, so a metre of it weighs less than in the standard atmosphere.
+            own_scale_height = METRES_PER_KELVIN * (normal[:, [index]] + 273.15)
+            steps[:, barometers] *= masked.fill(SCALE_HEIGHT / own_scale_height, 1)
+            break
     alarms = []
     for station in np.flatnonzero(np.abs(climb) >= SMALLEST_MOVE).tolist():
         since: int | None = observed.start

@@ -14,7 +14,8 @@ BLOCKS_A_DAY = 24 // BLOCK
 NWP, NEIGHBOURS, OWN_PAST, ALL = range(4)  # the witnesses, and their weighted mean
 WITNESSES = ("the NWP", "its neighbours", "its own past")
 LOG_OFFSET = 1.5  # or calms, which differ greatly from place to place, would outweigh all else
-ROUGH_DAYS, ROUGH_AGE_DAYS = 8, 45  # normals from a climatology count as so short a record, so long ago
+ROUGH_DAYS = 8  # normals from a climatology count as so short a record
+SEASONAL_AGE_DAYS = 20  # normals that have followed the season count as at most so old
 
 
 def transform(values: np.ndarray, variables: Sequence[str]) -> np.ndarray:
@@ -71,26 +72,37 @@ class Normals:
         cls,
         level: np.ndarray,
         bias: np.ndarray,
-        nwp_spread: np.ndarray,
-        own_spread: np.ndarray,
+        spreads: np.ndarray,
         variables: Sequence[str],
         last_hour: int,
     ) -> Self:
-        """Rough normals from `[24, N, V]` means by hour of the day and `[V]` spreads, in physical units."""
-
-        def by_block(values: np.ndarray) -> np.ndarray:
-            return transform(values, variables).reshape(BLOCKS_A_DAY, BLOCK, *level.shape[1:]).mean(axis=1)
-
+        """Rough normals from `[24, N, V]` means by hour and `[witness, V]` spreads, in physical units."""
         normals = cls.unknown(*level.shape[1:])
-        normals.level[:] = by_block(level)
-        normals.bias[:] = normals.level - by_block(level - bias)
-        for witness, spread in ((NWP, nwp_spread), (NEIGHBOURS, own_spread), (OWN_PAST, own_spread)):
-            variance = (by_block(level + spread) - normals.level).mean(axis=0) ** 2
-            normals.variance[:, witness] = variance
-            known = normals.bias[0] if witness == NWP else normals.level[0]
-            normals.days[witness] = ROUGH_DAYS * ~np.isnan(known)
-        normals.last_hour[:] = last_hour - 24 * ROUGH_AGE_DAYS + 0 * normals.level[0]
+        normals.level[:] = _by_block(level, variables)
+        normals.bias[:] = normals.level - _by_block(level - bias, variables)
+        for witness, spread in enumerate(spreads):
+            normals.variance[:, witness] = (_by_block(level + spread, variables) - normals.level).mean(
+                axis=0
+            ) ** 2
+            normals.days[witness] = ROUGH_DAYS * ~np.isnan(
+                normals.bias[0] if witness == NWP else normals.level[0]
+            )
+        normals.variance[1, :OWN_PAST] /= 3  # errors partly cancel over a day, and the weather does not
+        normals.last_hour[:] = last_hour + 0 * normals.level[0]
+        normals.nwp_level[:] = (normals.level - normals.bias).mean(axis=0)
+        normals.nwp_variance[1] = normals.variance[1, OWN_PAST] + 0 * normals.nwp_level
         return normals
+
+    def follow_season(self, then: np.ndarray, now: np.ndarray, variables: Sequence[str], hour: int) -> None:
+        """Bring old normals to `hour` by the change in a climatology, `[24, N, V]` by hour of the day."""
+        change = _by_block(now, variables) - _by_block(then, variables)
+        self.level += change
+        self.nwp_level += change.mean(axis=0)
+        np.maximum(self.last_hour, hour - 24 * SEASONAL_AGE_DAYS, out=self.last_hour)
+
+
+def _by_block(values: np.ndarray, variables: Sequence[str]) -> np.ndarray:
+    return transform(values, variables).reshape(BLOCKS_A_DAY, BLOCK, *values.shape[1:]).mean(axis=1)
 
 
 def follow(mean: np.ndarray, value: np.ndarray, rate: np.ndarray | float) -> None:

@@ -12,7 +12,7 @@ from stationcast.replay.screening.alarms import Alarm, Finding, Place
 from stationcast.replay.screening.attribution import Cause, Divergence, find_jump
 from stationcast.replay.screening.blocks import Block, blocks, mean_error
 from stationcast.replay.screening.evidence import STILL_HOURS, Evidence, Movement
-from stationcast.replay.screening.normals import ALL, BLOCK, BLOCKS_A_DAY, NWP, Normals
+from stationcast.replay.screening.normals import ALL, BLOCK, BLOCKS_A_DAY, NWP, OWN_PAST, WITNESSES, Normals
 from stationcast.replay.screening.runs import RunAlarms
 from stationcast.replay.screening.sensors import SensorAlarms
 from stationcast.replay.screening.witnesses import Witnesses
@@ -38,20 +38,47 @@ class Screen:
         self.movement = Movement(len(sites), self.witnesses.smallest)
         self.sensors = SensorAlarms(self.witnesses, self.evidence, observed.start)
         self.runs = RunAlarms(guidance, variables, normals, observed.start) if guidance else None
+        self._latest: Block | None = None
         self._recent: deque[tuple[int, np.ndarray]] = deque(maxlen=REMEMBERED_BLOCKS)
 
     def run(self) -> list[Alarm]:
         """All the alarms up to the last hour. Afterwards `normals` are those of that hour."""
         for block in blocks(self.observed, self.runs.raw if self.runs else None, self.variables):
+            self._take_in_nwp(block.now - 1)
             self._judge(block)
-        return self.sensors.alarms + (self.runs.finish(self.observed.end - 1) if self.runs else [])
+        self._take_in_nwp(self.observed.end - 1)
+        return self.sensors.alarms + (self.runs.finish() if self.runs else [])
+
+    def _take_in_nwp(self, hour: int) -> None:
+        if not self.runs:
+            return
+        self.runs.advance(hour)
+        while self.runs.first_runs:
+            run = self.runs.first_runs.pop(0)
+            for place, cause, size in (
+                run.gaps(self._latest, self.normals, self.witnesses.smallest) if self._latest else ()
+            ):
+                if self.sensors.aside[place]:
+                    continue
+                if cause is Cause.NWP:
+                    self.runs.accuse(place, run.reference, run.known, size, learn=False)
+                    continue
+                hours, departures = self._history(place, self.evidence.started[place])
+                onset = Divergence.find(departures, OWN_PAST, 1 if size > 0 else -1).onset
+                found = (
+                    self.variables[place[1]],
+                    hours[onset],
+                    run.known,
+                    size,
+                    (WITNESSES[NWP], WITNESSES[OWN_PAST]),
+                )
+                self.sensors.accuse(place, Alarm(Finding.SENSOR_FAULT, place[0], *found))
 
     def _judge(self, block: Block) -> None:
         hour, now, value, error, sensors = block.hour, block.now, block.mean, block.error, self.sensors
-        if self.runs:
-            self.runs.advance(now - 1)
-            if self.runs.alarms:
-                error = mean_error(block.values, np.arange(hour, now), self.runs.guidance, self.variables)
+        self._latest = block
+        if self.runs and self.runs.alarms:
+            error = mean_error(block.values, np.arange(hour, now), self.runs.guidance, self.variables)
         self.movement.add(hour, block.values, value)
         heard = ~sensors.aside
         trusted = heard & block.passed & (self.movement.still < STILL_HOURS)

@@ -1,0 +1,47 @@
+"""A run with no run before it, against the sensors' newest reports. A daily job may be given no more."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from stationcast._util import masked
+from stationcast.replay.screening.alarms import Place
+from stationcast.replay.screening.attribution import AGAINST, Cause
+from stationcast.replay.screening.blocks import Block
+from stationcast.replay.screening.normals import BLOCK, NWP, Normals
+
+LONGEST_WAIT = 9  # hours from the start of the sensors' block to the start of the run
+# In smallest faults: the gap that condemns a run which is unusual throughout, and a sensor.
+RUN_GAP, SENSOR_GAP = 2.5, 4.0
+UNUSUAL = 1.5  # in spreads of the NWP around its usual level
+
+
+@dataclass(frozen=True, eq=False)
+class FirstRun:
+    reference: int
+    known: int
+    values: np.ndarray  # [hour, N, V]; NaN where the run has a predecessor, or is set aside already
+
+    def gaps(
+        self, block: Block, normals: Normals, smallest: np.ndarray
+    ) -> Iterator[tuple[Place, Cause, float]]:
+        """Where the run does not start from what was last measured: which side is wrong, and by how much."""
+        if self.reference - block.hour > LONGEST_WAIT:
+            return
+        hours = self.reference + np.arange(len(self.values))
+        nwp = self.values - (normals.level - normals.bias)[hours % 24 // BLOCK]
+        sensor = block.mean - normals.level[block.hour % 24 // BLOCK]
+        first = max(block.hour - self.reference, 0)
+        gap = masked.mean(nwp[first : first + BLOCK], axis=0) - sensor
+        whole = masked.mean(nwp, axis=0)
+        unusual = np.sign(gap) * whole > UNUSUAL * np.sqrt(normals.nwp_variance[1])
+        least = RUN_GAP * np.fmax(smallest, np.sqrt(normals.variance[0, NWP]))
+        run_wrong = unusual & (np.abs(gap) >= np.maximum(least, AGAINST * np.abs(whole)))
+        sensor_wrong = (np.abs(gap) >= SENSOR_GAP * smallest) & (-sensor * gap >= AGAINST * gap**2)
+        for station, variable in np.argwhere(run_wrong | sensor_wrong).tolist():
+            size = float(gap[station, variable])
+            yield (
+                (station, variable),
+                *((Cause.SENSOR, -size) if sensor_wrong[station, variable] else (Cause.NWP, size)),
+            )
