@@ -131,12 +131,14 @@ def test_a_run_in_a_wrong_unit_gives_way_to_the_run_before(new_york, variable, c
     [("air_temperature", lambda values: values + 30), ("wind_speed", lambda values: 3.6 * values)],
 )
 def test_a_lone_run_is_held_against_the_newest_reports(new_york, variable, change):
-    nwp = new_york.broken_runs(variable, change, 0)
-    assert new_york.run(nwp=new_york.nwp[nwp[RUN] == NEW_YORK])[1].attrs["warnings"] == []
-    table = stationcast.forecast(
-        new_york.model, new_york.observations, nwp=nwp[nwp[RUN] == NEW_YORK], at=NEW_YORK
+    at = NEW_YORK - 2 * DAY
+    run = new_york.nwp[new_york.nwp[RUN] == at]
+    clean, broken = (
+        stationcast.forecast(new_york.model, new_york.observations, nwp=nwp, at=at)
+        for nwp in (run, run.assign(**{variable: change(run[variable])}))
     )
-    assert table["basis"].str.contains(f"{variable}: NWP set aside").any()
+    assert clean.attrs["warnings"] == []
+    assert broken["basis"].str.contains(f"{variable}: NWP set aside").all()
 
 
 def test_a_run_with_impossible_values_is_left_out_whole(new_york):

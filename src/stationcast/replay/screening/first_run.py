@@ -9,11 +9,11 @@ from stationcast._util import masked
 from stationcast.replay.screening.alarms import Place
 from stationcast.replay.screening.attribution import AGAINST, Cause
 from stationcast.replay.screening.blocks import Block
-from stationcast.replay.screening.normals import BLOCK, NWP, Normals
+from stationcast.replay.screening.normals import BLOCK, NWP, OWN_PAST, Normals
 
 LONGEST_WAIT = 9  # hours from the start of the sensors' block to the start of the run
-# In smallest faults: the gap that condemns a run which is unusual throughout, and a sensor.
-RUN_GAP, SENSOR_GAP = 2.5, 4.0
+# In smallest faults: the gap that condemns a run which is unusual throughout, and one that is always a fault.
+GAP, GROSS_GAP = 2.5, 3.5
 UNUSUAL = 1.5  # in spreads of the NWP around its usual level
 
 
@@ -36,10 +36,12 @@ class FirstRun:
         gap = masked.mean(nwp[first : first + BLOCK], axis=0) - sensor
         whole = masked.mean(nwp, axis=0)
         unusual = np.sign(gap) * whole > UNUSUAL * np.sqrt(normals.nwp_variance[1])
-        least = RUN_GAP * np.fmax(smallest, np.sqrt(normals.variance[0, NWP]))
-        run_wrong = unusual & (np.abs(gap) >= np.maximum(least, AGAINST * np.abs(whole)))
-        sensor_wrong = (np.abs(gap) >= SENSOR_GAP * smallest) & (-sensor * gap >= AGAINST * gap**2)
-        for station, variable in np.argwhere(run_wrong | sensor_wrong).tolist():
+        sizes = np.abs(gap) / np.fmax(smallest, np.sqrt(normals.variance[0, NWP]))
+        gross = sizes >= GROSS_GAP
+        run_wrong = gross | (unusual & (sizes >= GAP) & (np.abs(gap) >= AGAINST * np.abs(whole)))
+        far = np.fmax(3 * smallest, 2 * np.sqrt(normals.variance[0, OWN_PAST]))
+        sensor_wrong = gross & (-sensor * np.sign(gap) >= np.maximum(AGAINST * np.abs(gap), far))
+        for station, variable in np.argwhere(run_wrong).tolist():
             size = float(gap[station, variable])
             yield (
                 (station, variable),
