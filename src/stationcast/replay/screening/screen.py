@@ -37,7 +37,7 @@ class Screen:
         self.witnesses, self.evidence = Witnesses(sites, variables, normals), Evidence(len(sites), variables)
         self.movement = Movement(len(sites), self.witnesses.smallest)
         self.sensors = SensorAlarms(self.witnesses, self.evidence, observed.start)
-        self.runs = RunAlarms(guidance, variables, normals, observed.start) if guidance else None
+        self.runs = RunAlarms(guidance, variables, normals) if guidance else None
         self._latest: Block | None = None
         self._recent: deque[tuple[int, np.ndarray]] = deque(maxlen=REMEMBERED_BLOCKS)
 
@@ -52,27 +52,21 @@ class Screen:
     def _take_in_nwp(self, hour: int) -> None:
         if not self.runs:
             return
-        self.runs.advance(hour)
-        while self.runs.first_runs:
-            run = self.runs.first_runs.pop(0)
-            for place, cause, size in (
-                run.gaps(self._latest, self.normals, self.witnesses.smallest) if self._latest else ()
-            ):
-                if self.sensors.aside[place]:
-                    continue
+        for run in self.runs.advance(hour):
+            gaps = run.gaps(self._latest, self.normals, self.witnesses.smallest) if self._latest else ()
+            for place, cause, size in (gap for gap in gaps if not self.sensors.aside[gap[0]]):
                 if cause is Cause.NWP:
                     self.runs.accuse(place, run.reference, run.known, size, learn=False)
                     continue
                 hours, departures = self._history(place, self.evidence.started[place])
-                onset = Divergence.find(departures, OWN_PAST, 1 if size > 0 else -1).onset
-                found = (
-                    self.variables[place[1]],
-                    hours[onset],
-                    run.known,
-                    size,
-                    (WITNESSES[NWP], WITNESSES[OWN_PAST]),
-                )
-                self.sensors.accuse(place, Alarm(Finding.SENSOR_FAULT, place[0], *found))
+                since = hours[Divergence.find(departures, OWN_PAST, 1 if size > 0 else -1).onset]
+                self._accuse_sensor(place, since, run.known, size, (WITNESSES[NWP], WITNESSES[OWN_PAST]))
+
+    def _accuse_sensor(
+        self, place: Place, since: int, now: int, size: float, witnesses: tuple[str, ...]
+    ) -> None:
+        name = self.variables[place[1]]
+        self.sensors.accuse(place, Alarm(Finding.SENSOR_FAULT, place[0], name, since, now, size, witnesses))
 
     def _judge(self, block: Block) -> None:
         hour, now, value, error, sensors = block.hour, block.now, block.mean, block.error, self.sensors
@@ -100,7 +94,7 @@ class Screen:
             sensors.settle(place, now, float(masked.mean(self._history(place, since)[1][:, ALL], axis=0)))
 
         self.witnesses.learn(hour, value, error, departures, trusted, suspect)
-        if self.runs and self.runs.open:
+        if self.runs and self.runs.alarms:
             self.runs.verify(hour, now, block.error - self.normals.bias[hour % 24 // BLOCK])
 
     def _history(self, place: Place, since: int) -> tuple[list[int], np.ndarray]:
@@ -121,7 +115,7 @@ class Screen:
             if not (found.lasts and abs(found.size) >= record.smallest_fault):
                 continue
             since, abrupt = find_jump(self.observed, place, record.name, hours[found.onset], now, found.size)
-            nwp_change = self.runs.change_around(since, place) if self.runs else 0.0
+            nwp_change = self.runs.updates.change_around(since, place) if self.runs else 0.0
             cause = found.cause(
                 evidence=proof[sign, witness],
                 smallest=record.smallest_fault,
@@ -140,9 +134,6 @@ class Screen:
             if cause is Cause.NWP and self.runs:
                 self.runs.accuse(place, since, now, -found.size * found.shares[NWP])
             else:
-                alarm = Alarm(
-                    Finding.SENSOR_FAULT, place[0], record.name, since, now, found.size, found.against
-                )
-                self.sensors.accuse(place, alarm)
+                self._accuse_sensor(place, since, now, found.size, found.against)
             return True
         return suspect
