@@ -49,19 +49,27 @@ class Variable:
     steady_in_fog: bool = False  # so it may then repeat itself for longer
     overshoot: float = 0.0  # by which a sound sensor may read above the upper limit; such values are clipped
     inputs: tuple[str, ...] = ()  # the variables that its tests or its derivation need, in the order to clean
-    jumps: Jumps | None = None
-    smallest_fault: float = inf  # a lasting departure from the witnesses, after `transform`, worth an alarm
-    largest_bias: float = inf  # after `transform`, that terrain and exposure can give a sound site or NWP
+    jumps: Jumps | None = None  # without, it is not tested for spikes and offsets
+
+    # Screening for faults that last. Both sizes apply after the transform.
     transform: Literal["identity", "log"] = "identity"  # under which its errors and faults are additive
+    smallest_fault: float = inf  # the least departure from the NWP and the neighbours that raises an alarm
+    largest_bias: float = inf  # the most that terrain and exposure can give a sound site or NWP
 
     # Models.
-    follows_height: bool = False  # as its quantity does in a standard atmosphere
-    comparable: bool = False  # its level means the same at every station and in every season
+    anchor: Literal["nwp", "climatology"] = "nwp"  # what is corrected; the climatology if the NWP lacks it
+    loss: Literal["auto", "mae", "mse"] = "auto"  # auto: MAE if the dataset has NWP, else MSE
+    follows_height: bool = False  # it changes with height as its quantity does in a standard atmosphere
+    comparable: bool = False  # a value means the same at any station and season, so it can be a predictor
 
     @property
     def error_unit(self) -> str:
         """A difference of two percentages is in points."""
         return self.unit.replace("%", "points")
+
+    def has_squared_loss(self, has_nwp: bool) -> bool:
+        """Whether its forecast is the mean. With absolute error as the loss, it is the median."""
+        return self.loss == "mse" or (self.loss == "auto" and not has_nwp)
 
     def within_limits(self, values: np.ndarray) -> np.ndarray:
         """`values`, with NaN for those that are physically impossible."""
@@ -252,8 +260,13 @@ LIMITS = {name: variable.limits for name, variable in VARIABLES.items()}
 
 def height_effects(names: Sequence[str], metres_up: np.ndarray, pressure: np.ndarray | float) -> np.ndarray:
     """How each variable changes, `[..., V]`, on climbing from `pressure` in a standard atmosphere."""
-    quantities = [VARIABLES[name].quantity * VARIABLES[name].follows_height for name in names]
-    return np.stack([height_effect(quantity, metres_up, pressure) for quantity in quantities], axis=-1)
+    effects = [
+        height_effect(record.quantity, metres_up, pressure)
+        if record.follows_height
+        else np.zeros_like(metres_up)
+        for record in (VARIABLES[name] for name in names)
+    ]
+    return np.stack(effects, axis=-1)
 
 
 def quantile_name(variable: str, level: float) -> str:

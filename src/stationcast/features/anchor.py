@@ -1,7 +1,8 @@
 """The anchor: a sound first guess, from which the learning models predict only the departure.
 
-The *reference* is the NWP's nearest cell or, for a variable without NWP, the climatology. An *error* is an
-observation less the reference. With sums over the last 30 days, in which a day d days ago weighs 0.9^d:
+The *reference* is the NWP's nearest cell. It is the climatology for a variable that the NWP lacks, or whose
+record's `anchor` says so. An *error* is an observation less the reference. With sums over the last 30 days,
+in which a day d days ago weighs 0.9^d:
 
     level     = (Σ errors + p × their mean in training) / (Σ weights + p)
     bias(h)   = (Σ errors at hour of day h + ½ (level + hour h's offset in training)) / (Σ weights at h + ½)
@@ -33,7 +34,7 @@ from stationcast.physics import standard_pressure
 from stationcast.replay.observations import bridge_gaps, take_rows
 from stationcast.replay.replay import ALWAYS, Batch, Replay
 from stationcast.replay.training import Training, thin
-from stationcast.variables import height_effects
+from stationcast.variables import VARIABLES, height_effects
 
 DECAY = 0.9  # a day's weight against the next one's
 MEMORY_DAYS = 30
@@ -65,7 +66,8 @@ class Anchor:
     def _fit(cls, training: Training) -> "Anchor":
         replay, task = training.replay, training.replay.task
         climate = HarmonicClimatology.fit(replay, training.hours)
-        guided = np.array(task.guided or [False] * len(task.variables))
+        guided = np.array([VARIABLES[name].anchor == "nwp" for name in task.variables])
+        guided &= task.guided or False
         total = np.zeros((24, len(replay.sites), len(task.variables)))
         anchor, count = (
             cls(climate, guided, total, climate.deviation, np.zeros_like(climate.mean)),

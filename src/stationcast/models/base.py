@@ -1,7 +1,7 @@
 """The interface of every model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,6 +11,7 @@ import numpy as np
 from stationcast.features.anchor import Anchor
 from stationcast.replay.replay import Batch, Task
 from stationcast.replay.training import Training
+from stationcast.variables import VARIABLES, Variable
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Model(ABC):
     does_without_nwp = False  # whether it has a real answer for hours the NWP lacks
     seconds_per_batch = float("nan")  # of 32 issue times, for models trained in batches
     cuts: tuple[str, ...] = ()  # what a time budget left undone, for the user
+    records: Mapping[str, Variable] = VARIABLES  # once loaded, those that the model was fitted with
 
     def __init__(self, task: Task, options: Any) -> None:
         self.task = task
@@ -55,6 +57,13 @@ class Model(ABC):
     def fitted_anchor(self) -> Anchor | None:
         """The anchor that the model corrects or falls back on, if it has one."""
         return getattr(self, "anchor", None)
+
+    @property
+    def squared_loss(self) -> np.ndarray:
+        """`[V]`: whether each variable's loss is squared error, and not absolute error."""
+        return np.array(
+            [self.records[name].has_squared_loss(self.task.has_nwp) for name in self.task.variables]
+        )
 
     def quantiles(self, batch: Batch, point: np.ndarray, levels: Sequence[float]) -> np.ndarray | None:
         """`[B, H, N, V, Q]` around this model's forecast `point`, if it gives quantiles."""

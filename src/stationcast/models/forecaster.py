@@ -1,7 +1,7 @@
 """A fitted model with its spec. It clips forecasts to each variable's limits, and can be saved."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from itertools import compress
 from pathlib import Path
 from typing import Self
@@ -16,7 +16,7 @@ from stationcast.models.registry import model_class
 from stationcast.models.spec import Spec
 from stationcast.replay.replay import Batch, Task
 from stationcast.replay.training import Training
-from stationcast.variables import VARIABLES, Variable
+from stationcast.variables import Variable
 
 NWP_SOURCE = "nwp"  # the name of the source that `--nwp PATH` gives
 DEFAULT_LEVELS = (0.1, 0.5, 0.9)
@@ -32,8 +32,6 @@ class Forecast:
 class Forecaster:
     spec: Spec
     model: Model
-    # Once loaded, these are the records that the model was fitted with.
-    variables: Mapping[str, Variable] = field(default_factory=lambda: VARIABLES, repr=False)
 
     @classmethod
     def fit(cls, spec: Spec, training: Training) -> Self:
@@ -61,7 +59,7 @@ class Forecaster:
 
     def forecast(self, batch: Batch, levels: Sequence[float] = DEFAULT_LEVELS) -> Forecast:
         """`levels` must be in rising order."""
-        limits = [self.variables[name].limits for name in self.task.variables]
+        limits = [self.model.records[name].limits for name in self.task.variables]
         low, high = np.array(limits, dtype=np.float32).T
         point = np.clip(self.model.predict(batch) + batch.station_steps, low, high).astype(np.float32)
         quantiles = self.model.quantiles(batch, point, levels) if levels else None
@@ -83,7 +81,7 @@ class Forecaster:
             "adapter": self.spec.adapter and asdict(self.spec.adapter),
             "cuts": self.model.cuts,
             "task": task,
-            "variables": [self.variables[name].to_json() for name in names],
+            "variables": [self.model.records[name].to_json() for name in names],
             "sources": {NWP_SOURCE: source} if fields else {},
         }
         seal(folder, description)
@@ -105,7 +103,7 @@ class Forecaster:
             guided = tuple(name in source["guided"] for name in variables)
             task = replace(task, fields=tuple(source["fields"]), guided=guided, cells=source["cells"])
         model = spec.build(task)
-        model.cuts = tuple(description["cuts"])
+        model.cuts, model.records = tuple(description["cuts"]), variables
         model = Adapted(model, adapter) if adapter else model
         model.load(folder)
-        return cls(spec, model, variables)
+        return cls(spec, model)

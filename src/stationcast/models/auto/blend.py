@@ -7,13 +7,13 @@ from scipy.optimize import nnls
 PRIOR_DAYS = 30
 
 
-def error_products(errors: np.ndarray, robust: bool) -> np.ndarray:
+def error_products(errors: np.ndarray, robust: np.ndarray | bool) -> np.ndarray:
     """Sums `[H, V, M, M]` from the members' errors `[B, H, N, V, M]`, in units of a typical error.
 
-    `robust` weighs large errors down, so that least squares comes close to least absolute error.
+    Where `robust` `[V]`, large errors weigh less, so that least squares comes close to least absolute error.
     """
     errors = np.nan_to_num(errors).astype(float)
-    weights = 1 / np.maximum(np.abs(errors.mean(axis=-1, keepdims=True)), 0.5) if robust else 1
+    weights = np.where(robust, 1 / np.maximum(np.abs(errors.mean(axis=-1)), 0.5), 1)[..., None]
     return np.einsum("bhnvm,bhnvk->hvmk", errors * weights, errors, optimize=True)
 
 

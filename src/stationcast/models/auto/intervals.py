@@ -21,16 +21,14 @@ from stationcast.replay.observations import bridge_gaps
 from stationcast.replay.replay import ALWAYS, Batch
 
 LEVELS = np.concatenate([[0.001], np.arange(1, 200) / 200, [0.999]])
-REVIEW_DAYS = 21
+REVIEW_DAYS = 21  # of past forecasts, whose errors rescale the width
 # Hours between the past forecasts that are replayed; both are prime to 24, so all times of day come up.
 REVIEW_STEP, LARGE_NETWORK_REVIEW_STEP, LARGE_NETWORK = 19, 67, 100
 REVIEW_HALF_LIFE = 24 * 10
 NETWORK_PRIOR, STATION_PRIOR = 0.5, 6.0  # in past forecasts: the pull towards "no change"
 LARGEST_RATIO = 6
-REVIEW_LAG, REVIEW_PRIOR = (
-    12,
-    72,
-)  # hours, for the error without NWP: the lead judged, and the pull to validation
+# In hours, for the recent error without NWP: the lead at which it is measured, and the pull to validation's.
+REVIEW_LAG, REVIEW_PRIOR = 12, 72
 WIDER_WITHOUT_NWP = 1.1  # at least
 WIDER_THAN_NEIGHBOURS = 1.15  # for a silent sensor
 LARGE_SCALE_SHARE, LOCAL_SHARE = 0.95, 0.7  # of its width that comes from theirs, at most
@@ -53,7 +51,9 @@ class Intervals:
         ]
         return cls(spread, np.stack(shape, axis=-1).astype(np.float32), without_nwp)
 
-    def quantiles(self, batch: Batch, point: np.ndarray, levels: Sequence[float]) -> np.ndarray:
+    def quantiles(
+        self, batch: Batch, point: np.ndarray, levels: Sequence[float], squared_loss: np.ndarray
+    ) -> np.ndarray:
         anchor = self.spread.ridge.anchor
         anchored = anchor.at(batch)
         scale = width(self.spread, batch)
@@ -66,7 +66,7 @@ class Intervals:
         unknown_bias = anchor.unknown_bias * ~anchored.has_record / (1 + anchored.evidence)
         # The members have since learnt from the validation period, so its bias is no longer theirs.
         # A forecast fitted by absolute error is the median; one fitted by squared error, the mean.
-        centre = np.median(self.shape, axis=0) if batch.task.has_nwp else self.shape[1:-1].mean(axis=0)
+        centre = np.where(squared_loss, self.shape[1:-1].mean(axis=0), np.median(self.shape, axis=0))
         units = np.stack([np.interp(levels, LEVELS, column) for column in (self.shape - centre).T])
         return point[..., None] + np.hypot(scale, unknown_bias)[..., None] * units
 

@@ -107,7 +107,7 @@ class Auto(Model):
         # The members' errors stay in batches: on a large network, copies of them all take gigabytes.
         names, days = list(self.members.models), len(training.validation_issues) / 24
         typical = masked.deviation(np.concatenate([part[..., 0] for part in errors]), (0, 1, 2))[:, None]
-        products = np.sum([error_products(part / typical, self.task.has_nwp) for part in errors], axis=0)
+        products = np.sum([error_products(part / typical, ~self.squared_loss) for part in errors], axis=0)
         prior = np.array([PRIORS[name] for name in names]) + 1e-3
         kept = np.flatnonzero(blend_weights(products, prior, days).mean(axis=(0, 1)) >= SMALLEST_WEIGHT)
         self.weights = blend_weights(products[..., kept[:, None], kept], prior[kept], days).astype(np.float32)
@@ -127,7 +127,9 @@ class Auto(Model):
         return with_fallback(forecast, anchored, self.without_nwp)
 
     def quantiles(self, batch: Batch, point: np.ndarray, levels: Sequence[float]) -> np.ndarray:
-        return (self.first_days or self.intervals).quantiles(batch, point, levels)
+        if self.first_days:
+            return self.first_days.quantiles(batch, point, levels)
+        return self.intervals.quantiles(batch, point, levels, self.squared_loss)
 
     @property
     def fitted_anchor(self) -> Anchor | None:

@@ -177,7 +177,7 @@ class NeuralModel(Model):
     def _plan(self, network: Network, training: Training, weights: int) -> FitPlan:
         options: Any = network.options
         name, device, stations = type(network).__name__, devices.choose_device(), len(training.replay.sites)
-        squared = options.loss == "mse" or (options.loss == "auto" and not self.task.has_nwp)
+        squared = tuple(self.squared_loss.tolist()) if options.loss == "auto" else options.loss == "mse"
         sampled, batch_size = _batch_shape(network, stations)
         issues = training.issues[:: options.stride]
         encode = partial(self._example, training.replay)

@@ -32,7 +32,7 @@ class NetworkOptions:
     learning_rate: float = 2e-3
     weight_decay: float = 1e-4
     schedule: Literal["cosine", "constant", "halve"] = "cosine"
-    loss: Literal["auto", "mae", "mse"] = "auto"  # auto: MAE with NWP, MSE without
+    loss: Literal["auto", "mae", "mse"] = "auto"  # auto: as each variable's record says
     outages: float = 0.0  # the share of training cases whose latest observations are withheld
     average: bool = True  # validate and keep a running average of the weights
     precision: Literal["auto", "float32"] = "auto"  # of training; forecasts are always float32
@@ -129,9 +129,7 @@ class Network(nn.Module):
     source: ClassVar[str]
     uses_nwp: ClassVar[bool] = False  # as an input, and not only through the anchor
     uses_covariates: ClassVar[bool] = False  # they are dear, and built only for networks that read them
-    fixed_stations: ClassVar[bool] = (
-        False  # if so, it is always given exactly the training stations, in order
-    )
+    fixed_stations: ClassVar[bool] = False  # it is always given exactly the training stations, in order
     needs_coordinates: ClassVar[bool] = False
     mixed_precision: ClassVar[bool] = False  # whether precision=auto means bfloat16 on hardware that has it
     # Stations × issue times per pass on a CPU, so that a pass stays in the cache; 0 for the whole batch. Only

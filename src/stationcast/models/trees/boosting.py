@@ -88,7 +88,7 @@ class Boosting(Model):
         stopped: list[str] = []
         for variable, name in track(enumerate(self.task.variables), "Growing trees", len(fitting)):
             booster = gbm.grow(
-                self._settings(training.seed),
+                self._settings(training.seed, self.squared_loss[variable]),
                 fitting[variable],
                 sizes[variable] if sizes else self.options.trees,
                 time.monotonic() + (deadline - time.monotonic()) / (len(fitting) - variable),
@@ -103,13 +103,13 @@ class Boosting(Model):
     def sizes(self) -> list[int]:
         return [booster.num_trees() for booster in self.boosters]
 
-    def _settings(self, seed: int) -> dict[str, Any]:
-        # Forecasts from NWP are scored by absolute error, the others by squared error.
-        loss = (
-            {"objective": "huber", "alpha": 0.2, "metric": "l1"} if self.task.has_nwp else {"objective": "l2"}
+    def _settings(self, seed: int, squared: bool) -> dict[str, Any]:
+        # A narrow Huber loss stands in for absolute error. Its gradients are smaller, so its steps are longer.
+        loss: dict[str, Any] = (
+            {"objective": "l2"} if squared else {"objective": "huber", "alpha": 0.2, "metric": "l1"}
         )
         return loss | {
-            "learning_rate": self.options.learning_rate * (1 if self.task.has_nwp else 0.3),
+            "learning_rate": self.options.learning_rate * (0.3 if squared else 1),
             "num_leaves": self.options.leaves,
             # Rows of one storm are near copies, so a leaf needs many before it means anything.
             "min_data_in_leaf": 150,

@@ -18,7 +18,7 @@ from stationcast.errors import StationcastError
 from stationcast.models.neural.network import Network, NetworkOptions
 from stationcast.models.neural.training import processes
 from stationcast.models.neural.training.checkpoints import FitRecord, load_checkpoint, save_checkpoint
-from stationcast.models.neural.training.step import Example, Stepper, error_sum, make_step_context
+from stationcast.models.neural.training.step import Example, Squared, Stepper, error_sum, make_step_context
 
 WARM_UP_STEPS = 20
 AVERAGE_DECAY = 0.99
@@ -31,7 +31,7 @@ class FitPlan:
 
     name: str
     options: NetworkOptions
-    squared: bool  # the loss: MSE, or else MAE
+    squared: Squared
     issues: np.ndarray
     batch_size: int
     # `example` builds a batch from its issue times. It and `validation` give only this process's share.

@@ -12,6 +12,7 @@ from stationcast.models.neural.network import Inputs, Network, StepContext
 from stationcast.models.neural.training import devices, processes
 
 Example = tuple[Inputs, Tensor]  # with the scaled target, NaN where not measured
+Squared = bool | tuple[bool, ...]  # whether the loss is MSE and not MAE: for all variables, or for each
 
 LARGEST_GRADIENT = 5.0
 
@@ -25,15 +26,18 @@ def select_stations(example: Example, stations: np.ndarray | None) -> Example:
     return inputs.select_stations(index), target.index_select(2, devices.send(index, target.device))
 
 
-def error_sum(forecast: Tensor, target: Tensor, measured: Tensor, squared: bool) -> Tensor:
+def error_sum(forecast: Tensor, target: Tensor, measured: Tensor, squared: Squared) -> Tensor:
     """`target` must be finite everywhere: masking a NaN afterwards would still poison the gradient."""
     error = (forecast - target) * measured
-    return error.square().sum() if squared else error.abs().sum()
+    if not isinstance(squared, tuple) or len(set(squared)) == 1:
+        return error.square().sum() if np.all(squared) else error.abs().sum()
+    columns = zip(error.unbind(-1), squared, strict=True)
+    return torch.stack([column.square() if square else column.abs() for column, square in columns]).sum()
 
 
 def make_step_context(
     example: Example,
-    squared: bool,
+    squared: Squared,
     device: torch.device,
     epoch: int = 0,
     step: int = 0,
@@ -63,7 +67,7 @@ class _Objective(nn.Module):
 class Stepper:
     """Nothing here reads a value back from the device, so a GPU never waits for the processor."""
 
-    def __init__(self, network: Network, squared: bool, device: torch.device) -> None:
+    def __init__(self, network: Network, squared: Squared, device: torch.device) -> None:
         self.network, self.squared, self.device = network, squared, device
         options = network.options
         self.weights = [weight for weight in network.parameters() if weight.requires_grad]
