@@ -23,7 +23,7 @@ def study_table(
         method = test.method(label)
         control = controls.setdefault(variant.base, method)
         validated = validation.by_seed[validation.method(label)]["loss"][:, -1]
-        tested = {name: values[-1] for name, values in estimate(test, method, "loss").items()}
+        tested = {name: values[-1] for name, values in estimate(test, method, test.headline).items()}
         ratios = masked.ratio(test.resampled[method]["mae"], test.resampled[control]["mae"])[:, :-1]
         relative = masked.mean(ratios, -1)
         low, high = test.bootstrap.interval(relative)

@@ -6,6 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from stationcast._util.wording import count
+from stationcast.report.context import ReportContext
 from stationcast.report.data_statistics import WHOLE, DataStatistics
 from stationcast.report.parts import Card, Page
 from stationcast.report.sections import (
@@ -21,7 +22,6 @@ from stationcast.report.sections import (
     stations,
     study,
 )
-from stationcast.report.styles import ModelStyles
 from stationcast.report.tables import Table, share
 from stationcast.report.wording import SIMULATED, day, words
 from stationcast.variables import TARGETS, VARIABLES
@@ -32,18 +32,18 @@ REPORT, DATA_REPORT = "report", "data report"
 
 def results_report(results: Results, dataset: xr.Dataset) -> tuple[Page, dict[str, pd.DataFrame]]:
     """The page, and by name the tables on it or behind its charts that `results` does not have."""
-    provenance, styles = results.provenance, ModelStyles.of(results)
+    provenance, context = results.provenance, ReportContext.of(results)
     statistics = DataStatistics.of(dataset, provenance.periods)
     sections = [
-        study.section(styles),
-        ranking.section(styles),
-        breakdowns.section(styles),
-        stations.section(styles, statistics.stations.set_index("station")["name"]),
-        events.section(styles),
-        intervals.section(styles),
-        examples.section(styles),
-        coupling.section(styles),
-        cost.section(styles),
+        study.section(context),
+        ranking.section(context),
+        breakdowns.section(context),
+        stations.section(context, statistics.stations.set_index("station")["name"]),
+        events.section(context),
+        intervals.section(context),
+        examples.section(context),
+        coupling.section(context),
+        cost.section(context),
         data.section(statistics, provenance.periods),
         reproduction.section(provenance),
     ]
@@ -56,7 +56,7 @@ def results_report(results: Results, dataset: xr.Dataset) -> tuple[Page, dict[st
         warnings=warnings,
         answer=results.verdict.sentence,
         notes=notes,
-        cards=list(_gain_cards(styles)),
+        cards=list(_gain_cards(context)),
     )
     shown = {
         part.name: part.frame for section in sections for part in section.blocks if isinstance(part, Table)
@@ -94,7 +94,7 @@ def _title(provenance: Provenance) -> str:
 
 
 def _remarks(provenance: Provenance) -> tuple[dict[str, str], list[str]]:
-    """What nobody may overlook, by its label, and the other notes."""
+    """The warnings for the top of the page, by label, and the remaining notes."""
     warnings = {}
     if provenance.simulated:
         warnings[SIMULATED] = "These scores are no evidence of skill on real weather."
@@ -121,8 +121,8 @@ def _facts(results: Results) -> list[str]:
     ]
 
 
-def _gain_cards(styles: ModelStyles) -> Iterator[Card]:
-    results = styles.results
+def _gain_cards(context: ReportContext) -> Iterator[Card]:
+    results = context.results
     verdict = results.verdict
     errors = results.intervals[results.intervals["score"] == "mae"].set_index(["model", "variable"])["mean"]
     for name in verdict.gains:

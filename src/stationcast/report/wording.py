@@ -4,18 +4,8 @@ import pandas as pd
 
 from stationcast.variables import VARIABLES
 from stationcast.verification.results import ALL
+from stationcast.verification.scores import SCORES
 
-SCORES = {
-    "mae": "MAE",
-    "rmse": "RMSE",
-    "bias": "Bias",
-    "pcc": "PCC",
-    "nmae": "NMAE",
-    "standardised_mse": "Standardised MSE",
-    "standardised_mae": "Standardised MAE",
-    "crps": "CRPS",
-}
-IN_UNITS = ("mae", "rmse", "bias", "crps")
 SIMULATED = "Simulated data"
 
 
@@ -29,7 +19,8 @@ def with_unit(variable: str) -> str:
 
 
 def score_title(score: str, variable: str) -> str:
-    return f"{SCORES[score]} ({VARIABLES[variable].unit})" if score in IN_UNITS else SCORES[score]
+    title = SCORES[score].title
+    return title if SCORES[score].unitless else f"{title} ({VARIABLES[variable].unit})"
 
 
 def day(time: pd.Timestamp) -> str:

@@ -61,7 +61,7 @@ def _rows(comparison: Comparison, model: str, keys: pd.DataFrame, scores: Scores
     variables = [*comparison.eval_set.variables, ALL]
     rows = keys.loc[keys.index.repeat(len(variables))].reset_index(drop=True)
     rows.insert(0, "model", model)
-    columns = {name: scores[name].ravel() for name in comparison.score_names}
+    columns = {name: scores[name].ravel() for name in ("count", *comparison.score_names)}
     return rows.assign(variable=variables * len(keys), **columns).astype({"count": "int64"})
 
 
@@ -70,7 +70,8 @@ def reliability_table(comparison: Comparison) -> pd.DataFrame:
     rows = []
     for method in comparison.methods:
         seeds = method.sums.values()
-        groups = {ALL: [sums.total for sums in seeds], EVENTS[0]: [sums.event[0] for sums in seeds]}
+        windy = EVENTS.index("high_wind")
+        groups = {ALL: [sums.total for sums in seeds], "high_wind": [sums.event[windy] for sums in seeds]}
         for cases, by_seed in groups.items():
             for variable, terms in zip(comparison.eval_set.variables, np.mean(by_seed, axis=0), strict=True):
                 count = terms[TERMS.index("quantile_count")]

@@ -8,8 +8,9 @@ import numpy as np
 
 from stationcast._util.masked import ratio
 from stationcast.verification.cases import EvaluationSet
+from stationcast.verification.scores import score_names, scores_from
 from stationcast.verification.significance import Bootstrap
-from stationcast.verification.sums import POINT_SCORES, QUANTILE_SCORES, ScoreSums, scores_from
+from stationcast.verification.sums import TERMS, ScoreSums
 
 Scores = dict[str, np.ndarray]
 
@@ -46,9 +47,8 @@ class Comparison:
         return [method for method in self.methods if method is not self.reference]
 
     @property
-    def score_names(self) -> tuple[str, ...]:
-        has_quantiles = any(len(method.first.levels) for method in self.methods)
-        return POINT_SCORES + QUANTILE_SCORES * has_quantiles
+    def score_names(self) -> list[str]:
+        return score_names(with_quantiles=any(len(method.first.levels) for method in self.methods))
 
     def method(self, label: str) -> Method:
         return next(method for method in self.methods if method.label == label)
@@ -72,7 +72,8 @@ class Comparison:
 
     @cached_property
     def bootstrap(self) -> Bootstrap:
-        return Bootstrap.over(self.reference.first.day[..., 0].sum(axis=1) > 0, int(self.eval_set.leads[-1]))
+        counts = self.reference.first.day[..., TERMS.index("count")]
+        return Bootstrap.over(counts.sum(axis=1) > 0, int(self.eval_set.leads[-1]))
 
     @cached_property
     def resampled(self) -> dict[Method, Scores]:

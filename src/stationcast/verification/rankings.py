@@ -7,16 +7,14 @@ from stationcast._util.masked import ratio
 from stationcast.verification.breakdowns import joined
 from stationcast.verification.comparison import Comparison, Method, spread_over_seeds
 from stationcast.verification.results import ALL
+from stationcast.verification.scores import SCORES
 from stationcast.verification.significance import holm, paired_t
-from stationcast.verification.sums import UNITLESS
-
-_RANGES = {"bias": (-np.inf, np.inf), "pcc": (-1, 1), "coverage": (0, 1)}  # the others are not negative
 
 
 def estimate(comparison: Comparison, method: Method, score: str) -> dict[str, np.ndarray]:
     """The `mean`, `sd`, `low` and `high` of a score, each `[V + 1]`."""
     resampled = comparison.resampled[method][score]
-    low, high = np.clip(comparison.bootstrap.interval(resampled), *_RANGES.get(score, (0, np.inf)))
+    low, high = np.clip(comparison.bootstrap.interval(resampled), *SCORES[score].limits)
     by_seed = comparison.by_seed[method][score]
     return {"mean": by_seed.mean(axis=0), "sd": spread_over_seeds(by_seed), "low": low, "high": high}
 
@@ -30,7 +28,6 @@ def interval_table(comparison: Comparison) -> pd.DataFrame:
         )
         for method in comparison.with_reference
         for score in comparison.score_names
-        if score != "count"
     ).dropna(subset="mean", ignore_index=True)
 
 
@@ -44,7 +41,7 @@ def ranking_table(comparison: Comparison) -> pd.DataFrame:
         rows.append(
             {"rank": rank, "model": method.label, "paradigm": method.paradigm, "seeds": len(method.sums)}
             | {"score": comparison.headline}
-            | {name: values[-1] for name, values in estimate(comparison, method, "loss").items()}
+            | {name: values[-1] for name, values in estimate(comparison, method, comparison.headline).items()}
             | {"gain_percent": comparison.gain(losses[method][0], losses[comparison.reference][0])[1][-1]}
             | {"behind_best": behind[0], "behind_best_low": float(low), "behind_best_high": float(high)}
             | {
@@ -92,7 +89,7 @@ def _with_holm(tests: pd.DataFrame) -> pd.DataFrame:
 
 
 def paradigm_table(comparison: Comparison) -> pd.DataFrame:
-    scores = [name for name in comparison.score_names if name in UNITLESS]
+    scores = [name for name in comparison.score_names if SCORES[name].unitless]
     networks = pd.DataFrame(
         {"paradigm": method.paradigm, "adapter": method.base is not None}
         | {name: comparison.by_seed[method][name][:, -1].mean() for name in scores}

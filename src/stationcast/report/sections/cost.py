@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from stationcast.report import plots
+from stationcast.report.context import OTHERS, ReportContext
 from stationcast.report.parts import Block, Chart, Key, Panel, Section, View, Views
 from stationcast.report.sections.ranking import MODEL
-from stationcast.report.styles import OTHERS, ModelStyles
 from stationcast.report.tables import Column, Table, fixed, whole
 
 SHORTEST_SECONDS = 0.01
@@ -20,30 +20,32 @@ COSTS = (
 )
 
 
-def section(styles: ModelStyles) -> Section:
-    timings = styles.results.timings
+def section(context: ReportContext) -> Section:
+    timings = context.results.timings
     if not len(timings):
         return Section("cost", "Cost", [])
-    table = styles.ranked(timings.groupby("model", as_index=False)[[cost.key for cost in COSTS]].mean())
+    table = context.ranked(timings.groupby("model", as_index=False)[[cost.key for cost in COSTS]].mean())
     caption = (
         "Means over the seeds, on the machine that made this report. Memory is that of the whole process, "
         "the data included."
     )
-    blocks: list[Block] = [_chart(styles, table)] if len(table) >= FEWEST_TO_PLOT else []
-    blocks.append(Table("cost", "Size, time and memory", table, [MODEL, *COSTS], caption, marked=styles.best))
+    blocks: list[Block] = [_chart(context, table)] if len(table) >= FEWEST_TO_PLOT else []
+    blocks.append(
+        Table("cost", "Size, time and memory", table, [MODEL, *COSTS], caption, marked=context.best)
+    )
     return Section("cost", "Cost", blocks)
 
 
-def _chart(styles: ModelStyles, table: pd.DataFrame) -> Chart:
-    errors = styles.results.ranking.set_index("model")["mean"]
+def _chart(context: ReportContext, table: pd.DataFrame) -> Chart:
+    errors = context.results.ranking.set_index("model")["mean"]
     traces = [
         {
             "x": plots.numbers([max(seconds, SHORTEST_SECONDS)]),
             "y": plots.numbers([errors[model]]),
             "name": plots.literal(model),
-            "legendgroup": styles.keys.get(model, OTHERS).label,
+            "legendgroup": context.keys.get(model, OTHERS).label,
             "mode": "markers",
-            "marker": {"color": styles.keys.get(model, OTHERS).colour, "size": 11},
+            "marker": {"color": context.keys.get(model, OTHERS).colour, "size": 11},
         }
         for model, seconds in table[["model", "fit_seconds"]][::-1].itertuples(index=False)
     ]
@@ -58,8 +60,8 @@ def _chart(styles: ModelStyles, table: pd.DataFrame) -> Chart:
         showgrid=True,
         tickangle=0,
     )
-    layout = {"height": 300, "xaxis": seconds, "yaxis": plots.axis(styles.headline)}
-    legend = [Key(key.label, key.colour, "dot") for key in styles.legend(table)]
+    layout = {"height": 300, "xaxis": seconds, "yaxis": plots.axis(context.headline)}
+    legend = [Key(key.label, key.colour, "dot") for key in context.legend(table)]
     caption = f"Lower left is better. Times under {SHORTEST_SECONDS} s are drawn at {SHORTEST_SECONDS} s."
     views: Views = {(): View([Panel("", traces, layout)])}
     return Chart("cost", "Error against fitting time", views, caption=caption, legend=legend)

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from stationcast.report import plots
+from stationcast.report.context import ReportContext
 from stationcast.report.parts import Chart, Section, View, Views
 from stationcast.report.sections.ranking import MODEL
-from stationcast.report.styles import ModelStyles
 from stationcast.report.tables import Column, Table, decimals_for, percent
 from stationcast.report.wording import score_title, with_unit, words
 from stationcast.verification.cases import WIND
@@ -16,20 +16,22 @@ DEFINITIONS = {
 }
 
 
-def section(styles: ModelStyles) -> Section:
-    events = styles.results.events
+def section(context: ReportContext) -> Section:
+    events = context.results.events
     events = events[events["count"] > 0] if len(events) else events
     if not len(events):
         return Section("events", "Wind events", [])
-    events = styles.ranked(events[events["variable"].isin(styles.variables)])
-    variables = [name for name in dict.fromkeys([WIND, *styles.variables]) if name in set(events["variable"])]
+    events = context.ranked(events[events["variable"].isin(context.variables)])
+    variables = [
+        name for name in dict.fromkeys([WIND, *context.variables]) if name in set(events["variable"])
+    ]
     views: Views = {}
     for name in variables:
         panels = []
-        for event, rows in events[(events["variable"] == name) & events["model"].isin(styles.keys)].groupby(
+        for event, rows in events[(events["variable"] == name) & events["model"].isin(context.keys)].groupby(
             "event"
         ):
-            colours, decimals = styles.colours(rows["model"]), decimals_for(rows["mae"])
+            colours, decimals = context.colours(rows["model"]), decimals_for(rows["mae"])
             bars = plots.bars(
                 rows["model"], rows["mae"], colours, score_title("mae", name), decimals=decimals
             )
@@ -37,7 +39,7 @@ def section(styles: ModelStyles) -> Section:
             note = f"{rows['count'].iloc[0]:,} forecast hours with {definition}"
             panels.append(replace(bars, title=words(event), note=note))
         views[words(name),] = View(panels)
-    crowd = "Only the leaders are drawn; the table has every model." * bool(styles.muted(events))
+    crowd = "Only the leaders are drawn; the table has every model." * bool(context.muted(events))
     chart = Chart("events", "Error in those hours", views, ["Variable"], crowd, columns=2)
     columns = [
         MODEL,
@@ -46,12 +48,12 @@ def section(styles: ModelStyles) -> Section:
         Column("mae", "MAE"),
         Column("rmse", "RMSE"),
         Column("bias", "Bias"),
-        Column("gain_percent", f"Gain over {styles.reference}", percent),
+        Column("gain_percent", f"Gain over {context.reference}", percent),
     ]
     events = events.sort_values("event", kind="stable")
     events = events.sort_values("variable", key=lambda names: names.map(variables.index), kind="stable")
     by = Column("variable", "Variable", with_unit)
-    table = Table("events", "Scores in wind events", events, columns, by=by, marked=styles.best, folded=True)
+    table = Table("events", "Scores in wind events", events, columns, by=by, marked=context.best, folded=True)
     introduction = (
         "Hours when the observed wind, or its change, was above its 90th percentile. Picking hours "
         "by what was observed favours a forecast that runs high, so read these beside the ranking."

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from stationcast.report import plots
+from stationcast.report.context import ReportContext
 from stationcast.report.parts import Chart, Json, Key, Panel, Section, View, Views
-from stationcast.report.styles import ModelStyles
 from stationcast.report.wording import moment, words
 from stationcast.variables import VARIABLES
 from stationcast.verification.examples import RULE
@@ -14,8 +14,8 @@ RAW = Key("Raw NWP", plots.GREY, "dashed")
 INTERVAL = Key("Interval", plots.BAND, "area")
 
 
-def section(styles: ModelStyles) -> Section:
-    table = styles.results.examples
+def section(context: ReportContext) -> Section:
+    table = context.results.examples
     if not len(table):
         return Section("examples", "Examples", [])
     model = table["model"].iloc[0]

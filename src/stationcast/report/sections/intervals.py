@@ -1,9 +1,9 @@
 """Whether the forecast quantiles mean what they say."""
 
 from stationcast.report import plots
+from stationcast.report.context import ReportContext
 from stationcast.report.parts import Block, Chart, Panel, Section, View, Views
 from stationcast.report.sections.ranking import BY_VARIABLE, MODEL, estimate, estimates
-from stationcast.report.styles import ModelStyles
 from stationcast.report.tables import Column, Table, share
 from stationcast.report.wording import words
 from stationcast.verification.results import ALL
@@ -15,11 +15,11 @@ DIAGONAL = {"type": "line", "x0": 0, "y0": 0, "x1": 1, "y1": 1, "layer": "below"
 }
 
 
-def section(styles: ModelStyles) -> Section:
-    reliability = styles.results.reliability
+def section(context: ReportContext) -> Section:
+    reliability = context.results.reliability
     if not len(reliability):
         return Section("intervals", "Intervals", [])
-    table = estimates(styles, ["coverage", "width", "crps", "pinball"])
+    table = estimates(context, ["coverage", "width", "crps", "pinball"])
     levels = reliability.groupby("model")["level"]
     nominal = levels.max() - levels.min()
     table = table[table["variable"] != ALL]
@@ -30,9 +30,9 @@ def section(styles: ModelStyles) -> Section:
         *[BY_VARIABLE] * at_once,
         Column("nominal_coverage", "Should cover", share),
         Column("coverage", "Covers", share, "coverage_sd", ("coverage_low", "coverage_high")),
-        estimate("width", "Mean width"),
-        estimate("crps", "CRPS"),
-        estimate("pinball", "Pinball loss"),
+        estimate("width"),
+        estimate("crps"),
+        estimate("pinball"),
     ]
     caption = (
         "The interval runs between the outermost quantiles. Of two that cover as they should, the narrower "
@@ -40,13 +40,13 @@ def section(styles: ModelStyles) -> Section:
     )
     blocks: list[Block] = [
         Table("coverage", "Interval coverage", table, columns, caption, None if at_once else BY_VARIABLE),
-        _reliability(styles),
+        _reliability(context),
     ]
     return Section("intervals", "Intervals", blocks, "Can the stated uncertainty be taken at its word?")
 
 
-def _reliability(styles: ModelStyles) -> Chart:
-    table = styles.results.reliability
+def _reliability(context: ReportContext) -> Chart:
+    table = context.results.reliability
     scale = {"range": [0, 1], "tickformat": ".0%", "hoverformat": ".1%", "dtick": 0.25, "showgrid": True}
     layout = {
         "xaxis": plots.axis("Quantile", **scale),
@@ -58,7 +58,7 @@ def _reliability(styles: ModelStyles) -> Chart:
         (CASES[cases],): View(
             [
                 Panel(
-                    words(name), styles.lines(rows, "level", "observed_share", mode="lines+markers"), layout
+                    words(name), context.lines(rows, "level", "observed_share", mode="lines+markers"), layout
                 )
                 for name, rows in of_cases.groupby("variable", sort=False)
             ]
@@ -72,7 +72,7 @@ def _reliability(styles: ModelStyles) -> Chart:
         ["Cases"],
         "Reliable quantiles lie on the diagonal; above it they are too high. Hours picked for high wind "
         "fall below it even for a sound wind forecast.",
-        styles.legend(table),
-        styles.muted(table),
+        context.legend(table),
+        context.muted(table),
         plots.columns_for(table["variable"].nunique()),
     )

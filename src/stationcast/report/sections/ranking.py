@@ -4,11 +4,12 @@ import pandas as pd
 
 from stationcast._util.wording import count
 from stationcast.report import plots
+from stationcast.report.context import ReportContext
 from stationcast.report.parts import Block, Chart, Section, View, Views
-from stationcast.report.styles import ModelStyles
 from stationcast.report.tables import Column, Table, decimals_for, fixed, p_value, percent
-from stationcast.report.wording import SCORES, score_title, with_unit, words
+from stationcast.report.wording import score_title, with_unit, words
 from stationcast.verification.results import ALL, CONFIDENCE
+from stationcast.verification.scores import SCORES, score_names
 
 MODEL = Column("model", "Model")
 BY_VARIABLE = Column("variable", "Variable", with_unit)
@@ -18,52 +19,51 @@ MEANINGS = {
     "standardised_mse": "Standardised MSE is the mean squared error divided by the variable's variance, "
     "averaged over the variables: 0 is perfect.",
 }
-POINT_SCORES = [score for score in SCORES if score != "crps"]
 
 
-def section(styles: ModelStyles) -> Section:
-    results = styles.results
-    blocks: list[Block] = [_chart(styles), _ranking(styles), _scores(styles)]
+def section(context: ReportContext) -> Section:
+    results = context.results
+    blocks: list[Block] = [_chart(context), _ranking(context), _scores(context)]
     if len(results.gains):
-        blocks.append(_gains(styles))
+        blocks.append(_gains(context))
     if len(results.paired_tests):
-        blocks.append(_paired_tests(styles))
+        blocks.append(_paired_tests(context))
     meaning = f"Every method is scored on the same measured values. {MEANINGS[results.verdict.headline]}"
     return Section("ranking", "Ranking", blocks, meaning)
 
 
-def estimates(styles: ModelStyles, scores: list[str]) -> pd.DataFrame:
+def estimates(context: ReportContext, scores: list[str]) -> pd.DataFrame:
     """A row per model and variable, with `SCORE, SCORE_sd, SCORE_low, SCORE_high`."""
-    wide = styles.results.intervals.set_index(["model", "variable", "score"]).unstack("score")
+    wide = context.results.intervals.set_index(["model", "variable", "score"]).unstack("score")
     columns = {
         score if part == "mean" else f"{score}_{part}": wide[part, score]
         for score in scores
         for part in ("mean", "sd", "low", "high")
         if (part, score) in wide
     }
-    return styles.overall_first(pd.DataFrame(columns, index=wide.index).dropna(how="all").reset_index())
+    return context.overall_first(pd.DataFrame(columns, index=wide.index).dropna(how="all").reset_index())
 
 
-def estimate(key: str, header: str) -> Column:
-    return Column(key, header, sd=f"{key}_sd", interval=(f"{key}_low", f"{key}_high"))
+def estimate(key: str, header: str = "") -> Column:
+    return Column(key, header or SCORES[key].title, sd=f"{key}_sd", interval=(f"{key}_low", f"{key}_high"))
 
 
-def uncertainty(styles: ModelStyles, shown_as: str = "Small figures") -> str:
-    verdict, seeds = styles.results.verdict, len(styles.results.provenance.seeds)
+def uncertainty(context: ReportContext, shown_as: str = "Small figures") -> str:
+    verdict, seeds = context.results.verdict, len(context.results.provenance.seeds)
     text = (
         f"{shown_as} are 95 % intervals from a bootstrap of {verdict.days} days "
         f"in blocks of {verdict.block_days}."
-        if styles.results.intervals["low"].notna().any()
+        if context.results.intervals["low"].notna().any()
         else f"With {count(verdict.days, 'day')} scored there are no confidence intervals."
     )
     return text + f" Scores are means over {seeds} seeds; any ± is their standard deviation." * (seeds > 1)
 
 
-def _chart(styles: ModelStyles) -> Chart:
-    intervals = styles.results.intervals
+def _chart(context: ReportContext) -> Chart:
+    intervals = context.results.intervals
     views: Views = {}
-    for variable in (ALL, *styles.variables):
-        score = styles.loss(variable)
+    for variable in (ALL, *context.variables):
+        score = context.loss(variable)
         rows = intervals[(intervals["variable"] == variable) & (intervals["score"] == score)].sort_values(
             "mean"
         )
@@ -71,58 +71,58 @@ def _chart(styles: ModelStyles) -> Chart:
             panel = plots.bars(
                 rows["model"],
                 rows["mean"],
-                styles.colours(rows["model"]),
+                context.colours(rows["model"]),
                 f"{score_title(score, variable)}, lower is better",
                 (rows["low"], rows["high"]),
-                rows.set_index("model")["mean"].get(styles.results.verdict.reference),
+                rows.set_index("model")["mean"].get(context.results.verdict.reference),
                 decimals_for(rows["mean"].head(1)),
             )
             views[words(variable),] = View([panel])
-    caption = f"The dotted line is {styles.reference}. {uncertainty(styles, 'Whiskers')}"
+    caption = f"The dotted line is {context.reference}. {uncertainty(context, 'Whiskers')}"
     return Chart("ranking", "Error in the test period", views, ["Variable"], caption)
 
 
-def _ranking(styles: ModelStyles) -> Table:
-    ranking = styles.results.ranking
+def _ranking(context: ReportContext) -> Table:
+    ranking = context.results.ranking
     show = fixed(decimals_for(ranking["mean"].head(1)))
     ranking = ranking.copy()
     ranking.loc[ranking["rank"] == 1, ["behind_best", "behind_best_low", "behind_best_high"]] = float("nan")
     columns = [
         Column("rank", "#"),
         MODEL,
-        Column("mean", styles.headline, show, "sd", ("low", "high")),
-        Column("gain_percent", f"Gain over {styles.reference}", percent),
+        Column("mean", context.headline, show, "sd", ("low", "high")),
+        Column("gain_percent", f"Gain over {context.reference}", percent),
         Column("behind_best", "Behind the first", show, interval=("behind_best_low", "behind_best_high")),
         *(
             Column(f"mae_{name}", f"MAE, {with_unit(name)[0].lower()}{with_unit(name)[1:]}")
-            for name in styles.variables
+            for name in context.variables
         ),
     ]
     caption = (
-        f"{uncertainty(styles)} A method whose distance behind the first may be zero is not clearly worse."
+        f"{uncertainty(context)} A method whose distance behind the first may be zero is not clearly worse."
     )
-    return Table("ranking", "Standings", ranking, columns, caption, marked=styles.best)
+    return Table("ranking", "Methods, best first", ranking, columns, caption, marked=context.best)
 
 
-def _scores(styles: ModelStyles) -> Table:
-    table = estimates(styles, POINT_SCORES)
+def _scores(context: ReportContext) -> Table:
+    table = estimates(context, score_names())
     # Most scores exist only for a single variable, so one of those is shown first.
     table = table.sort_values("variable", key=lambda names: names == ALL, kind="stable")
     return Table(
         "scores_by_variable",
         "Every score, by variable",
         table,
-        [MODEL, *(estimate(score, SCORES[score]) for score in POINT_SCORES)],
+        [MODEL, *(estimate(name) for name in score_names())],
         "MAE, RMSE and bias (forecast less observation) are in the variable's unit. PCC is the Pearson "
         "correlation. Standardised scores divide the errors by the variable's standard deviation.",
         BY_VARIABLE,
-        styles.best,
-        folded=len(styles.models) > len(styles.keys),
+        context.best,
+        folded=len(context.models) > len(context.keys),
     )
 
 
-def _gains(styles: ModelStyles) -> Table:
-    table = styles.overall_first(styles.results.gains.dropna(subset="gain"))
+def _gains(context: ReportContext) -> Table:
+    table = context.overall_first(context.results.gains.dropna(subset="gain"))
     certain = (table["p_holm"] < 1 - CONFIDENCE).where(table["p_holm"].notna())
     columns = [
         MODEL,
@@ -134,18 +134,18 @@ def _gains(styles: ModelStyles) -> Table:
     ]
     return Table(
         "gains_tested",
-        f"Is the gain over {styles.reference} more than noise?",
+        f"Is the gain over {context.reference} more than noise?",
         table.assign(more_than_noise=certain.astype(object)),
         columns,
-        f"The gain is in MAE or, for all variables, in {styles.headline}; a negative one is a loss. Holm's "
+        f"The gain is in MAE or, for all variables, in {context.headline}; a negative one is a loss. Holm's "
         "correction allows for the number of methods tried.",
         BY_VARIABLE,
-        styles.best,
+        context.best,
         folded=True,
     )
 
 
-def _paired_tests(styles: ModelStyles) -> Table:
+def _paired_tests(context: ReportContext) -> Table:
     columns = [
         MODEL,
         Column("against", "Against"),
@@ -158,9 +158,9 @@ def _paired_tests(styles: ModelStyles) -> Table:
     return Table(
         "paired_tests",
         "Paired tests over seeds",
-        styles.overall_first(styles.results.paired_tests),
+        context.overall_first(context.results.paired_tests),
         columns,
-        f"Paired t-tests of the MAE or, for all variables, of the {styles.headline}. They ask whether a "
+        f"Paired t-tests of the MAE or, for all variables, of the {context.headline}. They ask whether a "
         "difference would survive other seeds, not other weather.",
         BY_VARIABLE,
         folded=True,

@@ -5,8 +5,8 @@ import pandas as pd
 
 from stationcast._util.wording import count, some
 from stationcast.report import plots
+from stationcast.report.context import ReportContext
 from stationcast.report.parts import Chart, Json, Panel, Section, View, Views
-from stationcast.report.styles import ModelStyles
 from stationcast.report.tables import Column, Table, percent, whole
 from stationcast.report.wording import words
 from stationcast.verification.results import ALL
@@ -17,50 +17,50 @@ MOST_MAPPED_VALUES = 150_000
 SCALE = ((0, "#a5360a"), (0.25, "#eb9a62"), (0.5, "#f4f4f2"), (0.75, "#6eaee0"), (1, "#084f94"))
 
 
-def section(styles: ModelStyles, names: pd.Series) -> Section:
+def section(context: ReportContext, names: pd.Series) -> Section:
     """`names` are the stations', by id."""
-    table, challenger = styles.results.by_station, styles.results.verdict.challenger
-    models = [model for model in styles.keys if model != styles.results.verdict.reference]
+    table, challenger = context.results.by_station, context.results.verdict.challenger
+    models = [model for model in context.keys if model != context.results.verdict.reference]
     table = table[table["model"].isin(models)]
     if not len(table):
         return Section("stations", "Stations", [])
     table = table.assign(name=table["station"].map(names))
     own = table[table["model"] == challenger]
     if table[["latitude", "longitude"]].isna().any(axis=1).all():
-        summary = _worse(styles, challenger, own[own["variable"] == ALL])
+        summary = _worse(context, challenger, own[own["variable"] == ALL])
         return Section(
-            "stations", "Stations", [_table(styles, own)], f"{summary} A map needs their coordinates."
+            "stations", "Stations", [_table(context, own)], f"{summary} A map needs their coordinates."
         )
     mapped = models[: max(1, MOST_MAPPED_VALUES // len(own))]
-    return Section("stations", "Stations", [_map(styles, table, mapped), _table(styles, own)])
+    return Section("stations", "Stations", [_map(context, table, mapped), _table(context, own)])
 
 
-def _worse(styles: ModelStyles, model: str, rows: pd.DataFrame) -> str:
+def _worse(context: ReportContext, model: str, rows: pd.DataFrame) -> str:
     scored = count(rows["gain"].count(), "station")
     worse = rows[rows["gain"] < 0].sort_values("gain_percent")
     if not len(worse):
-        return f"Of {scored} scored, none is worse off with {model} than with {styles.reference}."
+        return f"Of {scored} scored, none is worse off with {model} than with {context.reference}."
     named = (
         station if np.isnan(gain) else f"{station} ({percent(gain)})"
         for station, gain in worse[["station", "gain_percent"]].itertuples(index=False)
     )
     return (
         f"Of {scored} scored, {len(worse):,} {'is' if len(worse) == 1 else 'are'} worse off with {model} "
-        f"than with {styles.reference}: {some(named, MOST_NAMED)}."
+        f"than with {context.reference}: {some(named, MOST_NAMED)}."
     )
 
 
-def _map(styles: ModelStyles, table: pd.DataFrame, models: list[str]) -> Chart:
+def _map(context: ReportContext, table: pd.DataFrame, models: list[str]) -> Chart:
     groups = table.groupby(["model", "variable"])
     views: Views = {}
     for model in models:
-        for variable in (ALL, *styles.variables):
+        for variable in (ALL, *context.variables):
             rows = groups.get_group((model, variable))
-            views[model, words(variable)] = View([_panel(rows)], _worse(styles, model, rows))
+            views[model, words(variable)] = View([_panel(rows)], _worse(context, model, rows))
     unplaced = table.loc[table[["latitude", "longitude"]].isna().any(axis=1), "station"].nunique()
     caption = (
-        f"The share by which the MAE or, for all variables, the {styles.headline} is below that of "
-        f"{styles.reference}. Triangles got worse, and crosses have no score. Drag to zoom."
+        f"The share by which the MAE or, for all variables, the {context.headline} is below that of "
+        f"{context.reference}. Triangles got worse, and crosses have no score. Drag to zoom."
     ) + f" Not shown, for want of coordinates: {count(unplaced, 'station')}." * bool(unplaced)
     return Chart("map", "Gain at each station", views, ["Model", "Variable"], caption)
 
@@ -139,7 +139,7 @@ def unwrapped(longitude: np.ndarray) -> np.ndarray:
     return eastward if np.ptp(eastward) < 0.6 * np.ptp(usual) - 1e-6 else usual
 
 
-def _table(styles: ModelStyles, rows: pd.DataFrame) -> Table:
+def _table(context: ReportContext, rows: pd.DataFrame) -> Table:
     gains = rows.pivot(index="station", columns="variable", values="gain_percent").add_prefix("gain_percent_")
     table = rows.loc[rows["variable"] == ALL, ["station", "name", "elevation", "count"]].join(
         gains, on="station"
@@ -147,13 +147,13 @@ def _table(styles: ModelStyles, rows: pd.DataFrame) -> Table:
     columns = [
         Column("station", "Station"),
         Column("name", "Name"),
-        *(Column(f"gain_percent_{name}", words(name), percent) for name in (ALL, *styles.variables)),
+        *(Column(f"gain_percent_{name}", words(name), percent) for name in (ALL, *context.variables)),
         Column("elevation", "Elevation (m)", whole),
         Column("count", "Values scored"),
     ]
     return Table(
         "station_gains",
-        f"Gain of {styles.results.verdict.challenger} over {styles.reference}, the smallest first",
+        f"Gain of {context.results.verdict.challenger} over {context.reference}, the smallest first",
         table.sort_values(f"gain_percent_{ALL}"),
         columns,
     )

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pandas as pd
 
 from stationcast.report import plots
+from stationcast.report.context import ReportContext
 from stationcast.report.parts import Block, Chart, Key, Panel, Section, View, Views
 from stationcast.report.sections.ranking import estimate, uncertainty
-from stationcast.report.styles import ModelStyles
 from stationcast.report.tables import Column, Table, fixed, whole
 from stationcast.report.wording import words
 from stationcast.verification.results import ALL
@@ -25,13 +25,13 @@ VALIDATION, TEST = Key("Validation", plots.ORANGE), Key("Test", plots.BLUE)
 CHOSEN = Key("Selection on validation", plots.INK, "dot")
 
 
-def section(styles: ModelStyles) -> Section:
-    table = styles.results.study
+def section(context: ReportContext) -> Section:
+    table = context.results.study
     if not len(table):
         return Section("study", "Study", [])
     blocks: list[Block] = [
-        _sweep(styles) if table["value"].notna().all() else _variants(styles),
-        _table(styles),
+        _sweep(context) if table["value"].notna().all() else _variants(context),
+        _table(context),
     ]
     introduction = (
         "The choice among the variants rests on the validation period alone; the test then judges it."
@@ -39,8 +39,8 @@ def section(styles: ModelStyles) -> Section:
     return Section("study", "Study", blocks, introduction)
 
 
-def _sweep(styles: ModelStyles) -> Chart:
-    kind = styles.results.provenance.study or ""
+def _sweep(context: ReportContext) -> Chart:
+    kind = context.results.provenance.study or ""
 
     def panel(base: str, rows: pd.DataFrame) -> Panel:
         values, chosen = plots.numbers(rows["value"]), rows[rows["chosen"]]
@@ -53,21 +53,21 @@ def _sweep(styles: ModelStyles) -> Chart:
         ]
         scale = "log" if kind == "width" else "linear"
         swept = plots.axis(SWEPT.get(kind, words(kind)), tickvals=values, type=scale)
-        return Panel(base, traces, {"height": 300, "xaxis": swept, "yaxis": plots.axis(styles.headline)})
+        return Panel(base, traces, {"height": 300, "xaxis": swept, "yaxis": plots.axis(context.headline)})
 
-    panels = [panel(base, rows) for base, rows in styles.results.study.groupby("base", sort=False)]
+    panels = [panel(base, rows) for base, rows in context.results.study.groupby("base", sort=False)]
     return Chart(
         "study",
-        f"{styles.headline} of each variant",
+        f"{context.headline} of each variant",
         {(): View(panels)},
-        caption=uncertainty(styles, "Whiskers"),
+        caption=uncertainty(context, "Whiskers"),
         legend=[VALIDATION, TEST, CHOSEN],
         columns=plots.columns_for(len(panels)),
     )
 
 
-def _variants(styles: ModelStyles) -> Chart:
-    bases = styles.results.study.groupby("base", sort=False)
+def _variants(context: ReportContext) -> Chart:
+    bases = context.results.study.groupby("base", sort=False)
 
     def panel(base: str, rows: pd.DataFrame, variable: str) -> Panel:
         bars = plots.bars(
@@ -82,20 +82,20 @@ def _variants(styles: ModelStyles) -> Chart:
 
     views: Views = {
         (words(variable),): View([panel(base, rows, variable) for base, rows in bases])
-        for variable in (ALL, *styles.variables)
+        for variable in (ALL, *context.variables)
     }
-    caption = f"Above 1 is worse. Blue was chosen on validation. {uncertainty(styles, 'Whiskers')}"
+    caption = f"Above 1 is worse. Blue was chosen on validation. {uncertainty(context, 'Whiskers')}"
     return Chart(
         "study", "Test error of each variant", views, ["Variable"], caption, columns=min(len(bases), 2)
     )
 
 
-def _table(styles: ModelStyles) -> Table:
-    table = styles.results.study
+def _table(context: ReportContext) -> Table:
+    table = context.results.study
     columns = [
         Column("variant", "Variant"),
-        estimate("validation", f"Validation {styles.headline}"),
-        estimate("test", f"Test {styles.headline}"),
+        estimate("validation", f"Validation {context.headline}"),
+        estimate("test", f"Test {context.headline}"),
         replace(estimate("relative_mae", "Relative MAE"), show=fixed(3)),
         Column("parameters", "Parameters", whole),
         Column("fit_seconds", "Fitting (s)", fixed(1)),
@@ -104,7 +104,7 @@ def _table(styles: ModelStyles) -> Table:
     ]
     caption = (
         "The marked row was chosen on validation. Relative MAE is against the first row, averaged over the "
-        f"variables. {uncertainty(styles)}"
+        f"variables. {uncertainty(context)}"
     )
     chosen = table.loc[table["chosen"], "model"].tolist()
     return Table("study", "Variants", table, columns, caption, Column("base", "Model"), chosen)

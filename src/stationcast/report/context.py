@@ -1,4 +1,4 @@
-"""The models of a report, each in the same colour wherever it appears."""
+"""What the sections of a report share: the results, and each model's rank and colour."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,16 +8,16 @@ import pandas as pd
 
 from stationcast.report import plots
 from stationcast.report.parts import Json, Key
-from stationcast.report.wording import SCORES
 from stationcast.verification.conclusion import REFERENCE_NAMES
 from stationcast.verification.results import ALL, Results
+from stationcast.verification.scores import SCORES
 
 LEADERS_IN_A_CROWD = 5
 OTHERS = Key("other models", plots.FAINT)
 
 
 @dataclass(frozen=True, eq=False)
-class ModelStyles:
+class ReportContext:
     results: Results
     models: list[str]  # best first, the reference among them
     keys: dict[str, Key]  # of the leaders and the reference; the rest are grey
@@ -37,7 +37,7 @@ class ModelStyles:
 
     @property
     def headline(self) -> str:
-        return SCORES[self.results.verdict.headline]
+        return SCORES[self.results.verdict.headline].title
 
     @property
     def reference(self) -> str:

@@ -11,7 +11,8 @@ from scores.continuous.correlation import pearsonr
 
 from stationcast.verification.cases import Cases, EvaluationSet, TrainingStatistics
 from stationcast.verification.examples import example_table
-from stationcast.verification.sums import TERMS, Scorer, scores_from
+from stationcast.verification.scores import scores_from
+from stationcast.verification.sums import TERMS, Scorer
 from tests.synthetic import START, make_replay, make_sites
 
 LEVELS = (0.1, 0.5, 0.9)
