@@ -11,7 +11,6 @@ from stationcast.variables import VARIABLES
 from tests.synthetic import make_replay, make_training
 
 NAMES = ("air_temperature", "station_pressure")
-NETWORK = "dlinear:epochs=2:steps=40:learning_rate=0.02"
 
 
 def change(monkeypatch, name, **fields):
@@ -23,11 +22,13 @@ def forecast(spec, replay):
     return Forecaster.fit(Spec.parse(spec), training).forecast(replay.batch(issues[::7]))
 
 
-def skewed_replay():
-    """The NWP's errors have a mean of 0 and a median of −1."""
+def skewed_replay(sign=1):
+    """The NWP's errors have a mean of 0 and a median of −`sign`."""
     replay = make_replay(variables=NAMES, horizon=4, gaps=0)
     errors = 5.0 * (np.random.default_rng(0).random(replay.observed.measured.shape) < 0.2) - 1
-    replay.observed.measured[:] = replay.observed.on_time[:] = replay.guidance.values[..., 0, :2] + errors
+    replay.observed.measured[:] = replay.observed.on_time[:] = (
+        replay.guidance.values[..., 0, :2] + sign * errors
+    )
     return replay
 
 
@@ -41,12 +42,15 @@ def test_the_anchor_can_be_the_climatology_although_the_nwp_has_the_variable(mon
     np.testing.assert_allclose(mixed, np.stack([without[..., 0], with_nwp[..., 1]], axis=-1), atol=1e-3)
 
 
-@pytest.mark.parametrize("spec", ["boosting:rows=5000:trees=40", NETWORK])
-def test_each_variable_is_fitted_by_its_own_loss(spec, monkeypatch):
+@pytest.mark.parametrize(
+    ("spec", "sign"),
+    [("boosting:rows=5000:trees=40", np.array([[1], [-1], [1], [-1], [1]])), ("joint:epochs=3:width=16", 1)],
+)
+def test_each_variable_is_fitted_by_its_own_loss(spec, sign, monkeypatch):
     change(monkeypatch, NAMES[0], loss="mse")
-    replay = skewed_replay()
+    replay = skewed_replay(sign)
     raw = replay.batch(make_training(replay)[1][::7]).raw
-    by_squares, by_default = (forecast(spec, replay).point - raw).mean(axis=(0, 1, 2))
+    by_squares, by_default = (sign * (forecast(spec, replay).point - raw)).mean(axis=(0, 1, 2))
     assert by_squares == pytest.approx(0, abs=0.25)
     assert by_default < -0.5
 

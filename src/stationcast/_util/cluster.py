@@ -115,7 +115,7 @@ def _start(workers: int, stack: ExitStack) -> "Client":
     import dask
     from distributed import Client, LocalCluster
 
-    _hush_dask(stack)
+    _silence_dask(stack)
     limits = dict.fromkeys(_THREAD_LIMITS, str(threads_each(workers)))
     # Dask passes these on by setting them in this process, and would leave them set.
     stack.enter_context(_environment({}, also_restore=(*limits, "PYTHONHASHSEED")))
@@ -128,7 +128,7 @@ def _start(workers: int, stack: ExitStack) -> "Client":
     }
     stack.enter_context(dask.config.set(settings))
     try:
-        with _deaf_to_ctrl_c():
+        with _ctrl_c_blocked():
             local = LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
@@ -153,7 +153,7 @@ def _start(workers: int, stack: ExitStack) -> "Client":
 def _join(address: str, stack: ExitStack) -> "Client":
     from distributed import Client
 
-    _hush_dask(stack)
+    _silence_dask(stack)
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
@@ -176,7 +176,7 @@ def _join(address: str, stack: ExitStack) -> "Client":
     return client
 
 
-def _hush_dask(stack: ExitStack) -> None:
+def _silence_dask(stack: ExitStack) -> None:
     """What goes wrong reaches the user as an error, so Dask's own account of it is only noise."""
     for name in ("distributed", "distributed.client"):
         logger = logging.getLogger(name)
@@ -199,7 +199,7 @@ def _environment(values: dict[str, str], also_restore: Iterable[str] = ()) -> It
 
 
 @contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
+def _ctrl_c_blocked() -> Iterator[None]:
     """Threads and processes started in the block never get Ctrl-C: this one does, and stops them."""
     if not hasattr(signal, "pthread_sigmask"):
         yield

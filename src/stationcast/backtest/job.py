@@ -44,12 +44,12 @@ class Run:
 class Job:
     """One fit, and the candidates that share it: a model, with or without adapters."""
 
-    family: Sequence[Candidate]
+    candidates: Sequence[Candidate]
     seed: int
 
     @property
     def label(self) -> str:
-        return self.family[0].base.label
+        return self.candidates[0].base.label
 
 
 Runs = dict[tuple[Candidate, int], Run]  # by the position of the pass, which means the same on a worker
@@ -61,9 +61,9 @@ class JobRunner:
         self, backtest: Backtest, job: Job, passes: Sequence[ScoringPass], cache: FitCache | None
     ) -> None:
         self._backtest, self._job, self._passes, self._cache = backtest, job, passes, cache
-        self._replay = backtest.replay_for(job.family[0])
+        self._replay = backtest.replay_for(job.candidates[0])
         self._runs: Runs = {}
-        wanted = list(product(job.family, range(len(passes))))
+        wanted = list(product(job.candidates, range(len(passes))))
         for candidate, position in wanted:
             forecasts = self._forecasts(candidate, passes[position])
             found = cache and cache.find_scores(self._key(candidate, passes[position]))

@@ -33,15 +33,15 @@ class Runner:
         self, candidates: Sequence[Candidate], passes: Sequence[ScoringPass], seeds: Sequence[int]
     ) -> None:
         """Those that differ only in their adapter share a fit. One that fails does not stop the others."""
-        families = defaultdict(list)
+        by_base = defaultdict(list)
         for candidate in candidates:
-            families[candidate.spec.name, candidate.spec.options, candidate.history].append(candidate)
-        jobs = [Job(family, seed) for family in families.values() for seed in seeds]
+            by_base[candidate.spec.name, candidate.spec.options, candidate.history].append(candidate)
+        jobs = [Job(sharing, seed) for sharing in by_base.values() for seed in seeds]
         outcomes, failures = {}, {}
         for job, outcome in track(self._attempts(jobs, passes), "Models", len(jobs)):
             if not isinstance(outcome, StationcastError):
                 outcomes[jobs.index(job)] = outcome
-            elif self.folder is None or len(families) == 1:
+            elif self.folder is None or len(by_base) == 1:
                 raise outcome
             elif job.label not in failures:
                 log.warning("%s failed: %s", job.label, outcome)
@@ -61,9 +61,9 @@ class Runner:
         remote = [job for job in jobs if workers and self._job_runner(job, passes).pending]
         failed: dict[Candidate, Outcome] = {}
         for job in (job for job in jobs if job not in remote):
-            outcome = failed.get(job.family[0]) or self._attempt(job, passes)
+            outcome = failed.get(job.candidates[0]) or self._attempt(job, passes)
             if isinstance(outcome, StationcastError):
-                failed[job.family[0]] = outcome
+                failed[job.candidates[0]] = outcome
             yield job, outcome
         if workers and remote:
             if folder := self.folder and self.folder.resolve():
@@ -104,7 +104,11 @@ class Runner:
     def _fit_cache(self, job: Job) -> FitCache | None:
         if self.folder is None:
             return None
-        backtest, spec, replay = self.backtest, job.family[0].spec, self.backtest.replay_for(job.family[0])
+        backtest, spec, replay = (
+            self.backtest,
+            job.candidates[0].spec,
+            self.backtest.replay_for(job.candidates[0]),
+        )
         if (cells := replay.task.cells) not in self._guidance:
             self._guidance[cells] = fingerprint(replay.guidance)
         data = (self._observations(), self._guidance[cells], replay.task, backtest.split, backtest.held_out)

@@ -26,7 +26,7 @@ from stationcast._util.geography import nearest_stations
 from stationcast._util.storage import load_arrays, save_arrays
 from stationcast.dataset.stations import Sites
 from stationcast.features.climatology import HarmonicClimatology
-from stationcast.features.error_memory import decaying_sums, in_blocks, terms
+from stationcast.features.error_memory import ERROR, REFERENCE, WEIGHT, decaying_sums, in_blocks, terms
 from stationcast.features.fading import Gaps
 from stationcast.features.silence import freshness, hours_silent
 from stationcast.features.sparse_reports import MARGIN, between_reports, hourly, jitter
@@ -101,7 +101,7 @@ class Anchor:
         sites, level = self.climate.sites, self.usual_error.mean(axis=0)
         remainder = level - self.height_effect(sites)
         from_nwp = np.abs(remainder - masked.fill(masked.mean(remainder, axis=0)))
-        own = self.climate.coefficients[:, :, -1, 0]
+        own = self.climate.station_means
         other = nearest_stations(sites.latitude, sites.longitude, 1)[0][:, 0]
         climb = np.nan_to_num(sites.elevation - sites.elevation[other])
         lent = own[other] + height_effects(
@@ -174,18 +174,18 @@ class Anchored:
         day = older[:, -24:] + terms(self.errors[:, -24:], self.past_reference[:, -24:], replay)
         prior = anchor.prior(replay)
         self.usual_level = prior.mean(axis=0)
-        self.evidence = day[:, :, 0].sum(axis=1, keepdims=True)  # [B, 1, N, V], in decayed hours
+        self.evidence = day[:, :, WEIGHT].sum(axis=1, keepdims=True)  # [B, 1, N, V], in decayed hours
         self.has_record = replay.per_station(
             (anchor, "known"), lambda whole: anchor.climate.knows(whole.sites)
         )
         # A few hours' errors are mostly weather, so a station's record outweighs them until there are more.
         pull = LEVEL_PRIOR + np.maximum(RECORD_PRIOR - self.evidence / 4, 0) * self.has_record
-        self.level = (day[:, :, 1].sum(axis=1, keepdims=True) + pull * self.usual_level) / (
+        self.level = (day[:, :, ERROR].sum(axis=1, keepdims=True) + pull * self.usual_level) / (
             self.evidence + pull
         )
         expected = HOUR_PRIOR * (self.level + prior.take(hours % 24, axis=0) - self.usual_level)
-        self.past_bias = (older[:, :, 1] + expected) / (older[:, :, 0] + HOUR_PRIOR)
-        self.bias = self.ahead((day[:, :, 1] + expected[:, -24:]) / (day[:, :, 0] + HOUR_PRIOR))
+        self.past_bias = (older[:, :, ERROR] + expected) / (older[:, :, WEIGHT] + HOUR_PRIOR)
+        self.bias = self.ahead((day[:, :, ERROR] + expected[:, -24:]) / (day[:, :, WEIGHT] + HOUR_PRIOR))
         self._day = day
         # A climatology borrowed from another station needs correcting in full.
         self.corrected = np.where(anchor.guided | ~self.has_record, np.float32(1), anchor.lasting)
@@ -202,7 +202,7 @@ class Anchored:
         observed = bridge_gaps(reports, gap)
         if between_reports(self._reported) is not None:
             # Between sparse reports, the error keeps the daily cycle that it has had lately.
-            cycle = masked.ratio(older[:, -24:, 1], older[:, -24:, 0])
+            cycle = masked.ratio(older[:, -24:, ERROR], older[:, -24:, WEIGHT])
             cycle = masked.fill(cycle - masked.mean(cycle, axis=1, keepdims=True))
             cycle = cycle.take(np.arange(-width - margin, 0) % 24, axis=1)
             filled = np.where(np.isnan(self._reported), hourly(self._reported - cycle), np.nan)
@@ -230,7 +230,7 @@ class Anchored:
 
         As the errors of a silent sensor are forgotten, the NWP of the last two days takes over.
         """
-        weight, total = self._day[:, :, 0], self._day[:, :, 2]
+        weight, total = self._day[:, :, WEIGHT], self._day[:, :, REFERENCE]
         pull = HOUR_PRIOR * (1 - self.freshness) * self.has_record
         if self.batch.silent is not None:
             pull *= (self.batch.silent != ALWAYS)[:, None, :, None]

@@ -31,10 +31,11 @@ VALUES_PER_BLOCK = 2_000_000  # station-hours
 
 @dataclass(frozen=True, eq=False)
 class HarmonicClimatology:
-    """From the last knot on, this is the fit to the whole training period.
+    """A least-squares fit of harmonics per station, cross-validated within the training period.
 
-    Before it, each hour gets a blend of fits that left the months around it out. A fit absorbs part of the
-    slow anomalies it has seen, and models trained on what remained would learn that anomalies never last.
+    From the last of the `knots` on, it is the fit to the whole period. Each earlier knot has a fit that left
+    the months around it out, and hours between knots are interpolated. A fit absorbs part of the slow
+    anomalies that it has seen, and models trained on what remained would learn that anomalies never last.
     """
 
     variables: tuple[str, ...]
@@ -69,10 +70,15 @@ class HarmonicClimatology:
         arrays = (array.astype(np.float32) for array in (np.stack([*fits, whole], axis=2), mean, deviation))
         return cls(replay.task.variables, replay.sites, knots.copy(), *arrays)
 
+    @property
+    def station_means(self) -> np.ndarray:
+        """`[N, V]`: the constant term of the fit to the whole training period."""
+        return self.coefficients[:, :, -1, 0]
+
     def knows(self, sites: Sites) -> np.ndarray:
         """`[N, V]`: whether the training period holds this station's own measurements."""
         position = sites.positions_in(self.sites)
-        return (position >= 0)[:, None] & ~np.isnan(self.coefficients[position, :, -1, 0])
+        return (position >= 0)[:, None] & ~np.isnan(self.station_means[position])
 
     def at(self, hours: np.ndarray, replay: Replay) -> np.ndarray:
         """`[*hours.shape, N, V]` for the replay's stations."""

@@ -9,6 +9,7 @@ from stationcast.features.sparse_reports import LONGEST_GAP, MARGIN, between_rep
 from stationcast.replay.replay import Replay
 
 Reference = Callable[[np.ndarray, Replay], np.ndarray]
+WEIGHT, ERROR, REFERENCE = range(3)  # the positions of the `terms`
 
 
 def decaying_sums(replay: Replay, reference: Reference, decay: float, memory_days: int) -> np.ndarray:
@@ -24,7 +25,7 @@ def decaying_sums(replay: Replay, reference: Reference, decay: float, memory_day
     blocks = in_blocks(replay.start + np.arange(24 * days), len(replay.sites))
     daily = (day for hours in blocks for day in _terms_of(hours, replay, reference).reshape(-1, *shape))
     for day, added in enumerate(daily):
-        np.multiply(sums, sums[:, :1] > 1e-6, out=memory[day], casting="same_kind")
+        np.multiply(sums, sums[:, WEIGHT, None] > 1e-6, out=memory[day], casting="same_kind")
         sums += added
         sums *= decay
         sums -= np.multiply(window[day % len(window)], decay**memory_days, dtype=float)

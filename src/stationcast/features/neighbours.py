@@ -1,4 +1,4 @@
-"""What the stations around each station say, as sparse weighted means."""
+"""Weighted means of the values at the stations around each station."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from stationcast.replay.replay import Replay
 from stationcast.variables import VARIABLES
 
 NEAR, REGION = 5, 40
-LENDERS = 8
+LENDERS = 8  # the nearest stations that `borrow` draws on
 # The e-folding distance of an anomaly, for a variable that follows the weather systems and for any other.
 LARGE_SCALE_KM, LOCAL_KM = 2000.0, 400.0
 
@@ -29,7 +29,7 @@ class NeighbourWeights:
 
     @classmethod
     def of(cls, replay: Replay) -> "NeighbourWeights":
-        return replay.remember("surroundings", lambda: cls.build(replay.sites))
+        return replay.remember("neighbour weights", lambda: cls.build(replay.sites))
 
     @classmethod
     def build(cls, sites: Sites) -> Self:

@@ -2,7 +2,12 @@
 
 Each has a name. One of a group with a column per variable is "<group>: <variable>", as "trend: wind_speed".
 A model stores the names that it was fitted on and asks for those, so predictors can be added and reordered
-freely. To change what one means, give it a new name and keep the old one in `spare`.
+freely. To change what one means, give it a new name and keep the old one as `spare`: new fits leave those
+out, and stored models still find them.
+
+Add a predictor to `_at_issue` if it is the same for every lead, to `_nwp` if it needs the NWP, and otherwise
+to `_by_lead`. New fits then take it. Of a group, the trees see only their own variable's column, unless the
+group is in `ACROSS_VARIABLES` in `models/trees/boosting.py`.
 """
 
 from collections.abc import Iterable, Sequence
@@ -17,6 +22,7 @@ from stationcast._util.clock import HOURS_PER_YEAR
 from stationcast.errors import StationcastError
 from stationcast.features.anchor import Anchored
 from stationcast.features.neighbours import NeighbourWeights, average
+from stationcast.features.silence import hours_silent
 from stationcast.replay.nwp import WIND_COMPONENTS
 from stationcast.replay.replay import Batch
 from stationcast.variables import VARIABLES
@@ -119,21 +125,23 @@ def _at_issue(anchored: Anchored) -> Predictors:
         "same hours yesterday": mean(27, 24),
         "level": np.clip((anchored.level - anchored.usual_level) / scale * anchored.has_record, -4, 4),
     }
-    if len(batch.sites) > 1:
-        around, fresh = NeighbourWeights.of(batch.replay), anchored.freshness
-        network = masked.mean(np.concatenate([last, day], axis=1), axis=2, keepdims=True)
-        region = masked.fill(average(around.region, np.concatenate([last, day], axis=1), fresh), network)
-        near = masked.fill(average(around.near, np.concatenate([last, day], axis=1), fresh), region)
-        north, east, south, west = (
-            masked.fill(average(side, three, fresh), region[:, :1]) for side in around.sides
-        )
-        own |= {"near last": near[:, :1], "near day": near[:, 1:], "region last": region[:, :1]}
-        own |= {"region day": region[:, 1:], "northward": north - south, "eastward": east - west}
-    else:
-        names = ("near last", "near day", "region last", "region day", "northward", "eastward")
-        own |= dict.fromkeys(names, np.zeros_like(last))
-    present = ~np.isnan(departures[:, -24:])
-    own["silence"] = np.where(present.any(axis=1), present[:, ::-1].argmax(axis=1), 24)[:, None] / 24
+    around, fresh = NeighbourWeights.of(batch.replay), anchored.freshness
+    both = np.concatenate([last, day], axis=1)
+    region = masked.fill(average(around.region, both, fresh), masked.mean(both, axis=2, keepdims=True))
+    near = masked.fill(average(around.near, both, fresh), region)
+    north, east, south, west = (
+        masked.fill(average(side, three, fresh), region[:, :1]) for side in around.sides
+    )
+    of_neighbours = {
+        "near last": near[:, :1],
+        "near day": near[:, 1:],
+        "region last": region[:, :1],
+        "region day": region[:, 1:],
+        "northward": north - south,
+        "eastward": east - west,
+    }
+    own |= of_neighbours if len(batch.sites) > 1 else dict.fromkeys(of_neighbours, np.zeros_like(last))
+    own["silence"] = hours_silent(departures) / 24
     variables = batch.task.variables
     return Predictors.join((len(batch), 1, len(batch.sites)), variables, _groups(own, variables), {})
 
@@ -170,9 +178,8 @@ def _sun(batch: Batch) -> Blocks:
     )
     angle = (2 * np.pi * (hours % 24 - 12) / 24).astype(np.float32) + longitude
     declination = (-0.4091 * np.cos(2 * np.pi * (hours + 240) / HOURS_PER_YEAR)).astype(np.float32)
-    elevation = np.sin(latitude) * np.sin(declination) + np.cos(latitude) * np.cos(declination) * np.cos(
-        angle
-    )
+    swing = np.cos(latitude) * np.cos(declination)
+    elevation = np.sin(latitude) * np.sin(declination) + swing * np.cos(angle)
     return {
         SOLAR_TIME: np.stack([np.sin(angle), np.cos(angle)], axis=-1),
         ("solar sine 2", "solar cosine 2"): np.stack([np.sin(2 * angle), np.cos(2 * angle)], axis=-1),

@@ -13,7 +13,7 @@ MONTHLY_QUANTILES = (10, 50, 90)
 
 
 class Assessment:
-    """Gathers the targets one at a time. Coverage is the share of all hours with an accepted value."""
+    """Targets are added one at a time. Coverage is the share of all hours with an accepted value."""
 
     def __init__(self, stations: pd.Index, hours: pd.DatetimeIndex) -> None:
         self._stations = stations

@@ -58,11 +58,11 @@ def _hold_back(series: Series, sound: np.ndarray, jumps: Jumps | None) -> None:
     delay = series.rejected_after
     now, last = _with_previous(series.on_time, ~np.isnan(sound))
     change = np.abs(series.on_time[now] - sound[last])
-    condemned = (delay[last] != NEVER) & (delay[last] <= now - last)
+    rejected = (delay[last] != NEVER) & (delay[last] <= now - last)
     same_fault = (change == 0) | (series.flag[last] == Flag.ERRATIC)
     if jumps:
         same_fault |= (series.flag[last] != Flag.STUCK) & (change < jumps.step)
-    series.on_time[now[condemned & same_fault]] = np.nan
+    series.on_time[now[rejected & same_fault]] = np.nan
 
     if jumps:
         now, last = _with_previous(series.on_time, ~np.isnan(sound) & (delay != 1))

@@ -38,7 +38,7 @@ def reject_far_from_elevation(series: Series, elevation: float, stormy: np.ndarr
 
     known_from = 0
     if _may_be_placeholder(elevation):
-        # It proves nothing until a reading agrees with it, and then also condemns those before.
+        # It proves nothing until a reading agrees with it, and then also rejects the far ones before.
         first = int(near.argmax())
         if not (near[first] and credible[first]):
             return

@@ -1,4 +1,4 @@
-"""A barometer that swings up and down, as one does that has begun to follow the temperature."""
+"""A faulty barometer whose readings swing up and down, often with the temperature."""
 
 import numpy as np
 

@@ -12,7 +12,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from stationcast.quality.flags import MEMORY_HOURS, Flag, Series, trailing_sum
-from stationcast.quality.neighbours import FEWEST_NEIGHBOURS, NORMAL_DAYS, Comparison, compare, median
+from stationcast.quality.neighbours import (
+    FEWEST_NEIGHBOURS,
+    NORMAL_DAYS,
+    NeighbourComparison,
+    compare,
+    median,
+)
 from stationcast.variables import Jumps
 
 ADJACENT_HOURS = 6
@@ -99,7 +105,9 @@ def _jumps(own: np.ndarray, hours: np.ndarray, limits: Jumps) -> list[tuple[int,
     return list(zip(hours[found].tolist(), hours[found + 1].tolist(), strict=True))
 
 
-def _follow(view: Comparison, before: int, hour: int, sign: float, limits: Jumps) -> Excursion | None:
+def _follow(
+    view: NeighbourComparison, before: int, hour: int, sign: float, limits: Jumps
+) -> Excursion | None:
     """The excursion that a jump opens; None if it is explained, or goes back to where the station belongs."""
     # Against its own normals alone, and against the neighbours too: a fault shows in both.
     tracks = sign * np.stack([view.anomaly, view.departure])
@@ -136,14 +144,16 @@ def _first(mask: np.ndarray) -> int:
     return int(mask.argmax()) if mask.any() else len(mask)
 
 
-def _check_after_gap(series: Series, excursion: Excursion, view: Comparison, limits: Jumps) -> None:
+def _check_after_gap(series: Series, excursion: Excursion, view: NeighbourComparison, limits: Jumps) -> None:
     """After a gap there is no adjacent hour, only the normals and the neighbours."""
     far = limits.far * (1 if excursion.witnessed[0] else ISOLATED_CAUTION)
     if view.history >= 24 and excursion.size >= max(far, Z_SCORE * view.sigma):
         series.reject(excursion.unfaded, Flag.Z_SCORE, excursion.unfaded + 1)
 
 
-def _check_at_once(series: Series, excursion: Excursion, view: Comparison, limits: Jumps, wait: int) -> None:
+def _check_at_once(
+    series: Series, excursion: Excursion, view: NeighbourComparison, limits: Jumps, wait: int
+) -> None:
     outlier = excursion.distance[0] >= Z_SCORE * view.sigma
     caution = 1 if outlier else ISOLATED_CAUTION
     if excursion.size >= caution * limits.impossible * np.sqrt(wait):
@@ -165,7 +175,9 @@ def _check_spike(series: Series, excursion: Excursion, own: np.ndarray, limits: 
             return
 
 
-def _check_returned(series: Series, excursion: Excursion, view: Comparison, limits: Jumps, wait: int) -> None:
+def _check_returned(
+    series: Series, excursion: Excursion, view: NeighbourComparison, limits: Jumps, wait: int
+) -> None:
     """A block of hours between a jump and its opposite."""
     hours, end = excursion.hours, excursion.end
     if end is None or len(hours) < 2 or end - hours[0] > RETURN_HOURS or excursion.displaced.mean() < 0.9:
@@ -181,7 +193,7 @@ def _check_returned(series: Series, excursion: Excursion, view: Comparison, limi
         series.reject(hours, Flag.OFFSET, end + 1)
 
 
-def _check_lasting(series: Series, excursion: Excursion, view: Comparison, limits: Jumps) -> None:
+def _check_lasting(series: Series, excursion: Excursion, view: NeighbourComparison, limits: Jumps) -> None:
     """A new level at which the station stays alone. A front would reach some of the neighbours."""
     hours, apart = excursion.unfaded, _apart(view, limits)
     count = int(np.searchsorted(hours, hours[0] + LASTING_HOURS)) + 1
@@ -193,7 +205,7 @@ def _check_lasting(series: Series, excursion: Excursion, view: Comparison, limit
         series.reject(hours, Flag.OFFSET, np.maximum(hours, hours[count - 1]) + 1)
 
 
-def _apart(view: Comparison, limits: Jumps) -> float:
+def _apart(view: NeighbourComparison, limits: Jumps) -> float:
     return max(ALLOWANCE * limits.step, Z_SCORE_LASTING * view.sigma)
 
 

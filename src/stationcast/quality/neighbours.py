@@ -31,7 +31,7 @@ class Neighbours:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class NeighbourComparison:
     """A station against its normals and its neighbours. Hour 0 is `origin` on the dataset's axis."""
 
     origin: int
@@ -43,7 +43,9 @@ class Comparison:
     history: int  # values before the hour in question
 
 
-def compare(values: np.ndarray, station: int, around: np.ndarray, hour: int, ahead: int) -> Comparison:
+def compare(
+    values: np.ndarray, station: int, around: np.ndarray, hour: int, ahead: int
+) -> NeighbourComparison:
     """Compare from NORMAL_DAYS before `hour` to `ahead` after it, with everything fitted before `hour`.
 
     The neighbours are the nearest that were reporting by then, so later stations change nothing.
@@ -66,7 +68,7 @@ def compare(values: np.ndarray, station: int, around: np.ndarray, hour: int, ahe
         shared = np.nan_to_num(median(window[1:].T)[latest])
     departure = window[0] - shared
     sigma = MAD_TO_SIGMA * float(median(np.abs(departure[:past])))
-    return Comparison(origin, window[0], window[1:], departure, witnesses, sigma, history)
+    return NeighbourComparison(origin, window[0], window[1:], departure, witnesses, sigma, history)
 
 
 def median(values: np.ndarray) -> np.ndarray:

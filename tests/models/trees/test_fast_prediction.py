@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stationcast.models.trees import gbm, tree_columns
+from stationcast.models.trees import fast_prediction, gbm
 
 
 @pytest.mark.parametrize("objective", ["l2", "huber", "gamma"])
@@ -17,5 +17,5 @@ def test_predictions_are_lightgbms_own(objective, rows, monkeypatch):
     booster = gbm.grow(settings, (table[:rows], target[:rows]), 15)
     expected = booster.predict(table)
     monkeypatch.setattr(booster, "predict", None)
-    monkeypatch.setattr(tree_columns, "ROWS_AT_ONCE", 5000)
-    np.testing.assert_allclose(tree_columns.predict(booster, table), expected, rtol=1e-15)
+    monkeypatch.setattr(fast_prediction, "ROWS_AT_ONCE", 5000)
+    np.testing.assert_allclose(fast_prediction.predict(booster, table), expected, rtol=1e-15)

@@ -51,7 +51,7 @@ class FirstDays(Baseline):
     def quantiles(self, batch: Batch, point: np.ndarray, levels: Sequence[float]) -> np.ndarray:
         anchored, (between, within) = self.anchor.at(batch), self.variances
         reporting = ~np.isnan(anchored.errors[:, -2:]).all(axis=1, keepdims=True)
-        # A few days show only part of what the weather can do, hence the half again.
+        # A few days show only part of what the weather can do, so their variance is raised by half.
         variance = 1.5 * within * (1 - reporting * self._persistence() ** 2) + between * (
             1 - self._trust(anchored)
         )
@@ -66,7 +66,7 @@ class FirstDays(Baseline):
     def _weather(self, anchored: Anchored) -> np.ndarray:
         """`[N, V]`: the variance about the climatology. At a new site it includes that between stations."""
         climate = self.anchor.climate
-        between = masked.mean((climate.coefficients[:, :, -1, 0] - climate.mean) ** 2, axis=0)
+        between = masked.mean((climate.station_means - climate.mean) ** 2, axis=0)
         return np.where(
             anchored.has_record,
             1.5 * np.maximum(climate.deviation**2 - between, self.variances[1]),

@@ -11,6 +11,7 @@ import numpy as np
 
 from stationcast._util.progress import log
 from stationcast._util.storage import load_json, save_json
+from stationcast._util.wording import count
 from stationcast.models.adapter import Adapted, AdapterOptions
 from stationcast.models.auto.networks import plan_networks
 from stationcast.models.base import Model
@@ -22,7 +23,7 @@ from stationcast.models.trees.boosting import Boosting, BoostingOptions
 from stationcast.replay.replay import Batch, Task
 from stationcast.replay.training import Training
 
-# The weight each member gets before validation has had its say.
+# The weight each member gets before any validation.
 PRIORS = {"bias": 0.0, "ridge": 0.05, "ridge+adapter": 0.05, "boosting": 0.4, "tf-stnet": 0.2, "joint": 0.3}
 DAYS_FOR_TREES, DAYS_FOR_NETWORKS = 10, 20
 STATIONS_FOR_ADAPTER = 4
@@ -75,7 +76,7 @@ class Members:
         networks = plan_networks(task, len(replay.sites), seeds * (days >= DAYS_FOR_NETWORKS), effort)
         for number, spec in enumerate(networks):
             if left() < SHORTEST_NETWORK_SECONDS:
-                members.cuts.append(f"left out {_count([each.name for each in networks[number:]])}")
+                members.cuts.append(f"left out {_fits_of([each.name for each in networks[number:]])}")
                 break
             part = training.part(f"{spec.name}-{number}", left() * (1 if spec is networks[-1] else 0.6))
             members._add(spec.name, spec.build(task), replace(part, seed=_seed(training, number)))
@@ -110,7 +111,7 @@ class Members:
                     else:
                         unchanged.append(name)
         if unchanged:
-            self.cuts.append(f"kept {_count(unchanged)} from learning the validation period")
+            self.cuts.append(f"kept {_fits_of(unchanged)} from learning the validation period")
 
     def predict(self, batch: Batch) -> np.ndarray:
         """`[B, H, N, V, M]`."""
@@ -139,8 +140,8 @@ class Members:
     def load(cls, folder: Path, task: Task) -> Self:
         members = cls(task, Ridge(task, BoostingOptions()))
         members.ridge.load(folder / "ridge")
-        for name, count in load_json(folder / "members.json").items():
-            members.models[name] = [members._load(folder, name, number) for number in range(count)]
+        for name, fits in load_json(folder / "members.json").items():
+            members.models[name] = [members._load(folder, name, number) for number in range(fits)]
         return members
 
     def _load(self, folder: Path, name: str, number: int) -> Model:
@@ -164,9 +165,9 @@ def _refitted(model: NeuralModel, training: Training) -> NeuralModel | None:
     return None if refitted.cuts else refitted
 
 
-def _count(names: list[str]) -> str:
+def _fits_of(names: list[str]) -> str:
     """As "3 fits of joint and 1 fit of tf-stnet"."""
-    return " and ".join(f"{count} fit{'s' * (count > 1)} of {name}" for name, count in Counter(names).items())
+    return " and ".join(f"{count(fits, 'fit')} of {name}" for name, fits in Counter(names).items())
 
 
 def _with_adapter(ridge: Ridge, origins: int) -> Adapted:

@@ -23,7 +23,7 @@ TYPICAL_SIZE = 0.8  # the mean absolute value of a scaled departure; it stands i
 # Trees see too few outages to learn their cost, so a silent day and an empty memory each add a fixed share.
 SILENCE_COST, FORGETTING_COST = 0.1, 0.15
 AMPLE_EVIDENCE = 100  # decayed hours: about five days
-GUIDED_SILENCE = 6  # hours
+GUIDED_SILENCE = 6  # the most hours of silence that count as extra lead, with NWP
 MISSING_FIELDS_COST = 0.15  # if every other field of the NWP were missing
 # A late run adds its usual error again in this many hours, for a large-scale variable and for any other.
 LARGE_SCALE_AGEING, LOCAL_AGEING = 40, 70
@@ -62,12 +62,12 @@ class Spread:
         anchored = self.ridge.anchor.at(batch)
         scaled = gbm.predict_all(self.boosters, _table(self.ridge, anchored), anchored.value.shape[:3])
         forgotten = np.maximum(1 - anchored.evidence / AMPLE_EVIDENCE, 0)
-        ignorance = 1 + SILENCE_COST * anchored.silence / 24 + FORGETTING_COST * forgotten
+        widening = 1 + SILENCE_COST * anchored.silence / 24 + FORGETTING_COST * forgotten
         if batch.task.has_nwp:
             ageing = np.where(is_large_scale(batch.task.variables), LARGE_SCALE_AGEING, LOCAL_AGEING)
             late = _overdue(batch)[:, None, None, None] / ageing * self.ridge.anchor.guided
-            ignorance = ignorance * (1 + late + MISSING_FIELDS_COST * _missing_fields(batch))
-        return (scaled * ignorance * self.ridge.anchor.scale).astype(np.float32)
+            widening = widening * (1 + late + MISSING_FIELDS_COST * _missing_fields(batch))
+        return (scaled * widening * self.ridge.anchor.scale).astype(np.float32)
 
 
 def _overdue(batch: Batch) -> np.ndarray:
@@ -89,6 +89,7 @@ def _missing_fields(batch: Batch) -> np.ndarray:
 
 
 def _table(ridge: Ridge, anchored: Anchored) -> gbm.Table:
+    """Stored trees know these columns by position, so a change to them needs a new model format."""
     batch, past = anchored.batch, anchored.departures
     by_lead, linear = predictors.by_lead(anchored), ridge.departure(anchored)
     # Departures fade as a silence grows. Their size is known for longer, and then gives way to the typical.

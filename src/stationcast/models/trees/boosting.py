@@ -104,7 +104,7 @@ class Boosting(Model):
         return [booster.num_trees() for booster in self.boosters]
 
     def _settings(self, seed: int, squared: bool) -> dict[str, Any]:
-        # A narrow Huber loss stands in for absolute error. Its gradients are smaller, so its steps are longer.
+        # A narrow Huber loss stands in for absolute error. Its gradients are small, so its rate is higher.
         loss: dict[str, Any] = (
             {"objective": "l2"} if squared else {"objective": "huber", "alpha": 0.2, "metric": "l1"}
         )

@@ -9,7 +9,7 @@ import lightgbm
 import numpy as np
 
 from stationcast._util.progress import track
-from stationcast.models.trees import tree_columns
+from stationcast.models.trees import fast_prediction
 from stationcast.replay.replay import Batch
 from stationcast.replay.training import Training, outages, thin
 
@@ -74,7 +74,7 @@ def predict_all(boosters: Iterable[lightgbm.Booster], table: Table, shape: tuple
     """`[B, H, N, V]` for `shape` `(B, H, N)`."""
     everywhere = tuple(np.indices(shape).reshape(3, -1))
     columns = [
-        tree_columns.predict(booster, table(variable, everywhere))
+        fast_prediction.predict(booster, table(variable, everywhere))
         for variable, booster in enumerate(boosters)
     ]
     return np.stack(columns, axis=-1, dtype=np.float32).reshape(*shape, -1)
