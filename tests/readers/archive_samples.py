@@ -347,7 +347,7 @@ SAMPLES = {
             "    42;  410.00; 48.5000; 10.2500;20010101;        ;Grünau",
             "    42;  400.00; 48.4000; 10.2000;19500101;20001231;Grünau",
         ],
-        stations={"station": ["42"], "latitude": [48.5], "elevation": [410], "name": ["Gr\ufffdnau"]},
+        stations={"station": ["42"], "latitude": [48.5], "elevation": [410], "name": ["Grünau"]},
         encoding="latin-1",
     ),
     "dwd list": Sample(
@@ -361,7 +361,7 @@ SAMPLES = {
             "station": ["42", "15999"],
             "longitude": [10.25, 7.25],
             "elevation": [410, -2],
-            "name": ["Bad Gr\ufffdnau", "Deich"],
+            "name": ["Bad Grünau", "Deich"],
         },
         encoding="latin-1",
     ),
@@ -455,7 +455,7 @@ SAMPLES = {
         "station_abbr;station_name;station_wigos_id;station_height_masl;station_height_barometer_masl;"
         "station_coordinates_wgs84_lat;station_coordinates_wgs84_lon;station_url_en\n",
         ["XYZ;Château;0-20000-0-06999;1500.0;1502.0;46.5;7.25;none"],
-        stations={"latitude": [46.5], "elevation": [1500], "name": ["Ch\ufffdteau"], "wmo_id": ["06999"]},
+        stations={"latitude": [46.5], "elevation": [1500], "name": ["Château"], "wmo_id": ["06999"]},
         encoding="cp1252",
     ),
     "synop monthly": Sample(

@@ -141,7 +141,7 @@ def test_columns_can_be_named(tmp_path):
         (TIDY.replace("0.5", "0.5.1"), "line 4: '0.5.1' under 'air_temperature' is not a number"),
         (HEADER + "\n# note\n" + BODY.replace("11.5", "warm"), "line 7: 'warm'"),
         (TIDY.replace(",007,0.5", ",,0.5"), "line 4: the empty cell under 'station'"),
-        (TIDY.replace("NA", "Zürich").encode("cp1252"), "Save the file as CSV UTF-8"),
+        (TIDY.replace("NA", "Zürich").encode().replace(b"007", b"K\xf6ln"), "has garbled letters"),
         (TIDY.replace("007", "7.25E+10"), "a spreadsheet rounded"),
         ('time,temp,remark\n2024-03-01T00,1,"fog\n2024-03-01T01,2,\n', "line 2: a quote is never closed"),
         (TIDY + "time,station,wind_speed,station_pressure,air_temperature\n" + BODY, "other columns"),

@@ -1,29 +1,35 @@
-"""Bytes as text, by the WHATWG rule: UTF-8, or UTF-16 after its byte-order mark. Bad bytes become U+FFFD."""
+"""Bytes as text: UTF-8, UTF-16 after its byte-order mark, or Windows-1252."""
 
 import io
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TextIO
 
-import webencodings
+from stationcast.readers.source import HEAD_BYTES, Source
 
-from stationcast.readers.source import Source
-
-_BLOCK_BYTES = 2**20
-
-
-def decode(blocks: Iterable[bytes]) -> Iterator[str]:
-    return webencodings.iter_decode(blocks, "utf-8")[0]
-
-
-def head_text(source: Source) -> str:
-    """The start of the file, with every line end as a newline."""
-    return io.StringIO("".join(decode([source.head])), newline=None).read()
+_ENCODINGS = ["utf-8", "windows-1252", "latin-1"]  # the last has the five bytes that Windows-1252 lacks
 
 
 def text_blocks(path: Path) -> Generator[str, None, None]:
+    """A block at a time, as a file may be larger than memory."""
+    from bs4.dammit import UnicodeDammit
+
+    encoding = _ENCODINGS[0]
     with path.open("rb") as file:
-        yield from decode(iter(lambda: file.read(_BLOCK_BYTES), b""))
+        while block := file.read(HEAD_BYTES):
+            # No character is cut in two after a pair of ASCII bytes.
+            while not block[-2:].isascii() and len(block) < 2 * HEAD_BYTES and (more := file.read(64)):
+                block += more
+            decoded = UnicodeDammit(block, user_encodings=[encoding, *_ENCODINGS])
+            encoding = str(decoded.original_encoding)
+            yield decoded.unicode_markup or ""
+
+
+@lru_cache(maxsize=1)  # each format asks for it in turn
+def head_text(source: Source) -> str:
+    """The start of the file, with every line end as a newline."""
+    return io.StringIO(next(text_blocks(source.path), ""), newline=None).read()
 
 
 def open_text(source: Source) -> TextIO:

@@ -13,7 +13,7 @@ from stationcast.errors import StationcastError
 from stationcast.readers.providers.cells import damaged, separator_of
 from stationcast.readers.providers.records import expecting
 from stationcast.readers.source import HEAD_BYTES, Source
-from stationcast.readers.text import decode, head_text, open_text
+from stationcast.readers.text import head_text, open_text
 
 _TEXT_PARTS = ("xl/sharedStrings.xml", "xl/worksheets/sheet1.xml", "xl/worksheets/sheet2.xml")
 _MOST_ROWS, _MOST_COLUMNS = 2**20, 2000
@@ -36,7 +36,7 @@ def start_of(source: Source) -> str:
 def _start_of_workbook(source: Source) -> str:
     with zipfile.ZipFile(source.path) as archive:
         parts = (archive.open(name) for name in _TEXT_PARTS if name in archive.namelist())
-        return "".join(decode(part.read(HEAD_BYTES) for part in parts))
+        return b"".join(part.read(HEAD_BYTES) for part in parts).decode(errors="replace")
 
 
 def sheet_lines(source: Source) -> list[str]:

@@ -34,8 +34,10 @@ def read_ids(table: Table, column: Column | None) -> pd.Categorical:
     for code, text in enumerate(texts):
         if not text:
             raise table.error_at(column, codes == code, "should name a station. Fill it in.")
-        if re.search("[\ufffd\0]", text):
-            raise table.error_at(column, codes == code, "is not UTF-8 text. Save the file as CSV UTF-8.")
+        if re.search("[\ufffd\0]|[ÂÃÄÅ][\x80-¿]", text):  # as where files in two encodings were joined
+            raise table.error_at(
+                column, codes == code, "has garbled letters. Correct them, and save the file as CSV UTF-8."
+            )
         if re.fullmatch(r"\d[.,]\d+E\+\d\d", text):
             raise table.error_at(
                 column, codes == code, "is an id that a spreadsheet rounded. Save ids as text."
@@ -64,10 +66,6 @@ def describe_stations(table: Table, ids: pd.Categorical) -> pd.DataFrame:
                 [None if is_missing(text) else _plain_text(text) for text in texts], dtype="str"
             )
             described[role] = labels.take(codes)
-            if any("\ufffd" in text for text in texts):
-                table.notes.append(
-                    f"{table.label} is not UTF-8, so some letters under '{column.header}' are lost."
-                )
     return pd.DataFrame(described)
 
 
