@@ -125,7 +125,8 @@ def _on_repeats(
             raise StationcastError(
                 f"{problem}. Keep one of each, or name the column that tells them apart: --column "
                 f"{RUN}=HEADER for runs, --column station=HEADER for stations, "
-                "--column member=HEADER for members."
+                "--column member=HEADER for members. If they come from different weather models: a dataset "
+                "takes one provider, so prepare one for each."
             )
         notes.append(f"{problem}; the values that differ were left out.")
     if merged := repeats - conflicts:
