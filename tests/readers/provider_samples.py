@@ -20,8 +20,8 @@ def lines(*rows):
 
 def epw(location, comment="", minutes=(60,)):
     rows = [
-        f"2004,2,28,{hour},{minute},?9?9,{hour + minute / 100:.2f},99.9,61,83450,0,0,280,0,0,0,0,0,0,0,160,"
-        "3.2,5,5,20.0,77777,9,999999999,60,0.05,0,88,0.2,0.4,1.0"
+        f"2004,2,28,{hour},{minute},?9?9,{hour + minute / 100:.2f},99.9,61,83450,0,0,280,"
+        f"{9999 if hour == 24 else 120},0,0,0,0,0,0,160,3.2,5,5,20.0,77777,9,999999999,60,0.05,0,88,0.2,0.4,1.0"
         for hour in (22, 23, 24)
         for minute in minutes
     ]
@@ -144,18 +144,31 @@ SHEETS = {
         {"station": "999001", "air_temperature": 0.5, "relative_humidity": NAN, "station_pressure": 835},
         (39.5, -104.5, 1650),
     ),
+    "tmy3 without a station number": Download(
+        "farm.csv",
+        lines(
+            '0,Some Town,NA,-5,44.5,-73.25,41,"Type: Timeseries, version 3",,',
+            "Date (MM/DD/YYYY),Time (HH:MM),GHI (W/m^2),Dry-bulb (C),Wspd (m/s)",
+            "01/01/2021,11:00,250,-3.5,1.5",
+            "01/01/2021,12:00,300,-2.5,2.5",
+        ),
+        "2021-01-01 17:00",
+        {"station": "farm", "air_temperature": -2.5, "solar_irradiance": 300},
+        (44.5, -73.25, 41),
+    ),
     "epw": Download(
         "town.epw",
         epw("Town,-,IND,ISHRAE,429990,28.58,77.20,5.5,216.0"),
         "2004-02-28 18:30",
-        {"station": "429990", "air_temperature": 24.6, "dew_point": NAN, "station_pressure": 834.5},
+        {"station": "429990", "air_temperature": 24.6, "dew_point": NAN, "station_pressure": 834.5}
+        | {"solar_irradiance": NAN},
         (28.58, 77.2, 216),
     ),
     "epw by the half hour": Download(
         "town.epw",
         epw("Town,-,GBR,Custom,999999,51.0,-1.0,0.0,20.0", minutes=(30, 60)),
         "2004-02-28 22:30",
-        {"station": "town", "air_temperature": 23.3, "precipitation": 0.4},
+        {"station": "town", "air_temperature": 23.3, "precipitation": 0.4, "solar_irradiance": 120},
     ),
     "epw from pvgis": Download(
         "site.epw",

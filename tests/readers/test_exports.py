@@ -26,7 +26,5 @@ def test_an_export_gives_its_expected_values(real_data, command, tmp_path, check
             rows = rows[rows[key] == check[key]]
     assert len(rows) == 1
     for name, expected in check["values"].items():
-        if name == "solar_irradiance":  # the solar formats do not pass it on
-            continue
         found = rows.iloc[0].get(name)
         assert pd.isna(found) if expected is None else found == pytest.approx(expected, abs=0.011), name

@@ -43,14 +43,15 @@ VARIABLES = {
     "wind_speed": "wind_speed",
     "wind_direction": "wind_direction",
     "precipitation": "precipitation",
+    "ghi": "solar_irradiance",
 }
 MISSING = (-9900, -9999, -999)
 # From the data dictionary in EnergyPlus's "Auxiliary Programs".
-EPW_MISSING = {"temp_air": 99.9, "temp_dew": 99.9, "pressure": 999_999} | dict.fromkeys(
+EPW_MISSING = {"temp_air": 99.9, "temp_dew": 99.9, "pressure": 999_999, "ghi": 9999} | dict.fromkeys(
     ("relative_humidity", "wind_speed", "wind_direction", "precipitation"), 999
 )
 EPW_FIELDS = 35
-TMY3_SITE = r'\W*\d{4,6}\W+[^\W\d].*([,;\t][ "]*-?\d+([.,]\d+)?[ "]*){4}'
+TMY3_SITE = r'\W*\d{1,6}\W+[^\W\d].*([,;\t][ "]*-?\d+([.,]\d+)?[ "]*){4}([,;\t]|$)'
 NSRDB_TIME = ("Year", "Month", "Day", "Hour", "Minute")
 SURFRAD_FIELDS = 48
 SURFRAD_START = r"\s*\S.*\n\s*(-?[\d.]+[ \t]+){3}m[ \t]+version"
@@ -66,11 +67,7 @@ def recognise(source: Source) -> Reader | None:
     if all(word in start for word in ("mm/dd/yyyy", "hh:mm", "bulb")):
         # Without the line that gives its zone, it is an ordinary table.
         lines = sheet_lines(source)[:20] if is_workbook(source) else start.splitlines()[:20]
-        return (
-            read_tmy3
-            if any(re.fullmatch(TMY3_SITE, line[:200].rstrip(",; \t\n")) for line in lines)
-            else None
-        )
+        return read_tmy3 if any(re.match(TMY3_SITE, line[:200]) for line in lines) else None
     signatures: dict[tuple[str, ...], Reader] = {
         ("location", "design conditions", "data periods"): read_epw,
         ("location id", "local time zone", "latitude", "minute"): read_nsrdb,
@@ -87,7 +84,7 @@ def read_tmy3(source: Source, options: ReadOptions) -> Reading:
 
     above, header, body = split_rows(source, r"date\W+mm")
     with expecting(source.label, "TMY3"):
-        site = [cell.replace(",", " ") for cell in [row for row in above if row[0].isdigit()][-1]]
+        site = [cell.replace(",", " ") for cell in [row for row in above if row[0].isdigit()][-1][:7]]
         header = _as_published(header, tmy.VARIABLE_MAP)
         # pvlib takes 24:00 on 28 February of a leap year to March, and needs the dates spelt as published.
         rows = (["01/01/2001", "01:00", *row[2:]] for row in body.values())
@@ -99,7 +96,9 @@ def read_tmy3(source: Source, options: ReadOptions) -> Reading:
     if "Lprecip quantity (hr)" in data:
         data["precipitation"] = data["Lprecip depth (mm)"].where(data["Lprecip quantity (hr)"] == 1)
     place = meta | {"name": meta["Name"].strip('"')}
-    return _reading(source, site[0].zfill(6), place, time, _cells(source, data, body), "hPa", TYPICAL)
+    station = site[0].zfill(6) if int(site[0]) else station_of_file(source)
+    remark = TYPICAL if time.dt.year.nunique() > 2 or int(site[0]) else None
+    return _reading(source, station, place, time, _cells(source, data, body), "hPa", remark)
 
 
 def read_epw(source: Source, options: ReadOptions) -> Reading:
