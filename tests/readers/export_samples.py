@@ -59,6 +59,103 @@ EXPORTS = {
         {"time_zone": "Europe/Oslo", "units": {"wind_speed": "km/h"}},
         "\t",
     ),
+    "Davis, older and in Spanish": Export(
+        aligned(
+            ["", "", "Temp", "Out", "", "Wind", "", "Hi", "", "Solar", "Leaf", "In"],
+            ["Fecha", "Hora", "Out", "Hum", "Dew", "Speed", "Dir", "Dir", "Bar", "Rad.", "Wet 1", "Dew"],
+            ["13/03/24", "15:00", "10.0", "50", "0.1", "36.0", "O", "N", "1013.2", "310", "0", "5.5"],
+            ["13/03/24", "16:00", "11.0", "50", "1.0", "18.0", "ESE", "N", "1013.2", "290", "0", "5.5"],
+        ),
+        "export",
+        AIR | WIND | {"dew_point": 0.1, "sea_level_pressure": 1013.2, "solar_irradiance": 310},
+        {"time_zone": "Europe/Madrid", "units": {"wind_speed": "km/h"}},
+        " ",
+    ),
+    "WeatherLink.com": Export(
+        "Garden\n,Console,Console,ISS,ISS,ISS,ISS\n"
+        "Date & Time,Inside Temp - °C,Barometer - mb,Temp - °C,Hum - %,Avg Wind Speed - km/h,Prevailing Wind Direction\n"
+        "3/13/2024 3:00 PM,21,1013.2,10,50,36,W\n",
+        "export",
+        AIR | WIND | {"sea_level_pressure": 1013.2},
+        {"time_zone": "Europe/Oslo"},
+    ),
+    "TOA5 without record numbers": Export(
+        "TOA5,Mast,CR300\nTIMESTAMP,t_hmp_Avg,rh_hmp_Avg,panel_temp_Avg\nTS,F,percent,C\n,Avg,Avg,Avg\n"
+        "2024-03-13 15:00:00,50,50,21\n",
+        "export",
+        AIR,
+        {"time_zone": "UTC+01:00"},
+    ),
+    "NRG Symphonie": Export(
+        "SDR\t7.03\nSite #\t0042\nTime offset (hrs)\t-5\n\nChannel #\t1\nUnits\tmph\n\nChannel #\t10\nUnits\tF\n\n"
+        "Date & Time Stamp\tCH1Avg\tCH1SD\tCH10Avg\n3/13/2024 09:00:00\t22.37\t1\t32\n",
+        "0042",
+        {"air_temperature": 0, "wind_speed": 10},
+        {"columns": {"wind_speed": "CH1Avg", "air_temperature": "CH10Avg"}},
+        "\t",
+    ),
+    "NRG with dead channels": Export(
+        "Time Zone:\tUTC+1:00\n\nTimestamp\tCh1_Anem_10.00m__Avg_m/s\tCh13_Analog_2.00m_N_Avg_C\n"
+        "2024-03-13 15:00:00\t10.0\t-1000.0\n2024-03-13 15:10:00\t-1000.0\t9.5\n",
+        "export",
+        {"wind_speed": 10},
+        separator="\t",
+    ),
+    "a console with channels": Export(
+        "No.,Time,In Temp.(°C),Wind(km/h),ABS Pressure(hpa),REL Pressure(hpa)\n1,2024/3/13 15:00,21,36,964.2,1013.2\n",
+        "export",
+        {"wind_speed": 10, "station_pressure": 964.2, "sea_level_pressure": 1013.2},
+        {"time_zone": "Europe/Oslo"},
+    ),
+    "Weather Underground": Export(
+        "Date,Time,Temperature,Humidity,Wind,Speed,Gust,Pressure,Precip. Rate.\n"
+        "2024/03/13,10:00 AM,50 °F,50 %,West,22.37 mph,44.74 mph,29.921 in,0 in\n",
+        "export",
+        AIR | WIND | {"wind_gust": 20, "sea_level_pressure": 1013.24},
+        {"time_zone": "America/New_York"},
+    ),
+    "FLUXNET": Export(
+        "TIMESTAMP_START,TIMESTAMP_END,TA_F,RH,PA_F,WS_F,WD,P_F\n202403130830,202403130900,10,50,96.42,10,270,0.2\n",
+        "export",
+        AIR | WIND | {"station_pressure": 964.2, "precipitation": 0.2},
+        {"time_zone": "America/New_York"},
+    ),
+    "NASA POWER": Export(
+        "-BEGIN HEADER-\nDates (month/day/year): 03/13/2024 through 03/13/2024 in UTC\n"
+        "WS10M     MERRA-2 Wind Speed at 10 Meters (m/s)\n-END HEADER-\n"
+        "YEAR,MO,DY,HR,T2M,RH2M,PS,WS10M,WD10M\n2024,3,13,14,10,50,96.42,10,270\n",
+        "export",
+        AIR | WIND | {"station_pressure": 964.2},
+    ),
+    "NSRDB's table alone": Export(
+        "Year,Month,Day,Hour,Minute,Temperature,GHI,DNI,Surface Albedo,Pressure,Wind Speed\n"
+        "2024,3,13,7,0,10,55,0,0.2,1001,10\n",
+        "export",
+        {"air_temperature": 10, "solar_irradiance": 55, "station_pressure": 1001, "wind_speed": 10},
+        {"time_zone": "America/Denver"},
+    ),
+    "TMY3's table alone": Export(
+        "Date (MM/DD/YYYY),Time (HH:MM),ETR (W/m^2),Dry-bulb (C),RHum (%)\n03/13/2024,07:00,0,10,50\n",
+        "export",
+        AIR,
+        {"time_zone": "America/Denver"},
+    ),
+    "saved from pvlib": Export(
+        ",temp_air,relative_humidity,temp_dew,ghi,pressure\n2024-03-13 07:00:00-07:00,10,50,0.1,55,100100\n",
+        "export",
+        AIR | {"dew_point": 0.1, "solar_irradiance": 55, "station_pressure": 1001},
+    ),
+    "a known layout with an index and a station": Export(
+        ",Date/Time,Temp (C),Stn Press (kPa),station\n2024-03-13 09:00:00-05:00,2024-03-13 09:00,10,96.42,YUL\n",
+        "YUL",
+        {"air_temperature": 10, "station_pressure": 964.2},
+    ),
+    "LCD, version 2 without its ids": Export(
+        "DATE,HourlyDryBulbTemperature,HourlyWindSpeed\n2024-03-13T09:00:00,10.6,2.6\n",
+        "export",
+        {"air_temperature": 10.6, "wind_speed": 2.6},
+        {"time_zone": "America/New_York"},
+    ),
     "DWD POI": Export(
         "surface observations;Parameter description;dry_bulb_temperature_at_2_meter_above_ground;"
         "mean_wind_speed_during last_10_min_at_10_meters_above_ground;pressure_reduced_to_mean_sea_level\n"
@@ -240,13 +337,13 @@ EXPORTS = {
         + " -9999.0" * 5
         + "\n",
         "53131",
-        AIR | {"precipitation": 0.2},
+        AIR | {"precipitation": 0.2, "solar_irradiance": 0},
         separator=" ",
     ),
     "USCRN, five-minute": Export(
         "53131 20240313 1400 20240313 0700  3 -111.17  32.24   10.0 -9999.0   0 0   4.4 C 0   90 3 -99.000 -9999.0   24 0  10.00 0\n",
         "53131",
-        {"air_temperature": 10, "wind_speed": 10},
+        {"air_temperature": 10, "wind_speed": 10, "solar_irradiance": 0},
         separator=" ",
     ),
     "WeeWX, after a change of units": Export(

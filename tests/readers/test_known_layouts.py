@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from stationcast.errors import StationcastError
-from stationcast.readers.dispatch import read_observations
+from stationcast.readers.dispatch import read_observations, read_stations
 from stationcast.readers.source import ReadOptions
 from tests.readers.export_samples import EXPORTS
 from tests.readers.tables import write
@@ -54,7 +54,8 @@ SAVED = {
     "workbook": as_workbook,
 }
 # Splitting at spaces cannot keep Davis's upper header row above its columns.
-CASES = [(name, form) for name in EXPORTS for form in list(SAVED)[: 4 if name == "Davis" else None]]
+ALIGNED = ("Davis", "Davis, older and in Spanish")
+CASES = [(name, form) for name in EXPORTS for form in list(SAVED)[: 4 if name in ALIGNED else None]]
 
 
 def read(folder, export, content=None, **options):
@@ -101,6 +102,20 @@ def test_a_position_above_the_table_is_the_stations(tmp_path, name, place):
     assert read(tmp_path, EXPORTS[name]).stations.select_dtypes(float).iloc[0].to_dict() == pytest.approx(
         place
     )
+
+
+def test_a_logger_with_names_of_its_own_is_asked_about_and_not_left_out(tmp_path):
+    write(tmp_path, EXPORTS["Meteostat"].text, "a.csv")
+    write(tmp_path, "TOA5,Mast\nTIMESTAMP,RECORD,Screen\nTS,RN,F\n,,Avg\n2024-03-13 14:00:00,1,32\n", "b.dat")
+    with pytest.raises(StationcastError, match="--column air_temperature=HEADER"):
+        read_observations(tmp_path, ReadOptions(time_zone="UTC"))
+    named = ReadOptions(columns={"air_temperature": "Screen"}, time_zone="UTC")
+    assert read_observations(tmp_path / "b.dat", named).reports["air_temperature"].item() == pytest.approx(0)
+
+
+def test_the_station_list_of_midas_has_the_ids_of_its_reports(tmp_path):
+    text = "data\nsrc_id,station_name,station_latitude,station_longitude\n160,HILL,57.2,-2.2\nend data\n"
+    assert read_stations(write(tmp_path, text)).iloc[0, :3].tolist() == ["160", 57.2, -2.2]
 
 
 def test_a_layout_is_known_in_a_data_frame():

@@ -201,3 +201,41 @@ def test_a_random_table_is_read_right_or_refused_and_then_read_right_with_the_op
         assert "Add: --" in str(error)
         found = read_observations(path, answers).reports
     pd.testing.assert_frame_equal(found.drop(columns="station"), truth, check_like=True, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("points", "degrees"),
+    [("NNO SW O", [22.5, 225, 90]), ("NNO SE O", [337.5, 135, 270]), ("ZO ZW", [135, 225])],
+)
+def test_the_other_compass_points_show_whether_o_is_east_or_west(tmp_path, points, degrees):
+    text = "time,Wind dir\n" + "".join(
+        f"2024-03-13T0{at},{point}\n" for at, point in enumerate(points.split())
+    )
+    assert reports(tmp_path, text)["wind_direction"].tolist() == degrees
+    assert "may be east or west" in refusal(tmp_path, "time,Wind dir\n2024-03-13T14,NO\n")
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"), [("P_avg", [50, 600, 700, 2000]), ("P (kW)", [600] * 4), ("Wind", ["WSW"] * 4)]
+)
+def test_a_short_name_that_means_something_else_can_be_left_out(tmp_path, header, cells):
+    text = f"time,Temp,{header}\n" + "".join(f"2024-03-13T0{at},5,{cell}\n" for at, cell in enumerate(cells))
+    assert f"ignore={header}" in refusal(tmp_path, text)
+    assert list(reports(tmp_path, text, columns={"ignore": header})) == ["time", "station", "air_temperature"]
+
+
+def test_a_header_of_unknown_channels_is_found_below_its_preamble(tmp_path):
+    text = "Logger\t7\nLatitude\t44.5\nSensors\nTimestamp\tA1\tA2\n2024-03-13 14:00\t1.5\t2.5\n"
+    assert "(found: Timestamp, A1, A2" in refusal(tmp_path, text)
+
+
+@pytest.mark.parametrize("above", ["All times are in Local Standard Time", "Dates: March 2024 in LST"])
+def test_standard_time_in_a_preamble_has_no_daylight_saving(tmp_path, above):
+    text = f"{above}\ntime,Temp\n2024-07-01 09:00,5\n"
+    assert "--time-zone ZONE" in refusal(tmp_path, text)
+    assert reports(tmp_path, text, time_zone="America/New_York")["time"].item().hour == 14
+
+
+def test_a_list_of_definitions_gives_units(tmp_path):
+    text = "FF = Mean wind at the mast (in 0.1 m/s)\ntime,FF\n20240313:1400,35\n"
+    assert reports(tmp_path, text).iloc[0, [0, 2]].tolist() == [pd.Timestamp("2024-03-13 14:00"), 3.5]

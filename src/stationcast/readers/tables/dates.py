@@ -19,7 +19,7 @@ _CLOCK = (
 _PART = r"(?:\d{1,4}(?!\d)(?:st|nd|rd|th)?|[A-Za-z]{3,9}(?![a-z]))[-/., 年月]{0,3}"
 _DATE = rf"(?:18|19|20|21)\d{{6}}|\d{{4}}-\d{{3}}(?!\d)|{_PART}{_PART}\d{{1,4}}(?!\d)日?"
 _WEEKDAY = r"(?:(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
-_STAMP = re.compile(rf"{_WEEKDAY}(?P<date>{_DATE})(?:(?:[Tt_, ]*| at | - ){_CLOCK})?")
+_STAMP = re.compile(rf"{_WEEKDAY}(?P<date>{_DATE})(?:(?:[Tt_, ]*| at | - |(?<=\d{{8}}):){_CLOCK})?")
 _NUMERIC = re.compile(r"(?P<first>\d\d?)(?P<mark>[-/. ]) ?(?P<other>\d\d?)(?P=mark) ?(?P<year>\d{4}|\d\d)")
 # Of a date's parts, with spaces between them. These leave no doubt about the order.
 _FORMATS = ("%Y %m %d", "%Y%m%d", "%Y %j", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y")

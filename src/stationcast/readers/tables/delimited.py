@@ -23,6 +23,7 @@ from stationcast.readers.tables.tidying import tidy
 from stationcast.readers.units import QUANTITIES
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
+_END_OF_BADC = "end data"
 Pieces = Callable[[], Iterable[tuple[str, pd.DataFrame]]]
 
 
@@ -182,7 +183,7 @@ class _Reader:
         fault = self._uneven(row.number, row.actual_columns, row.expected_columns)
         bare = line.replace(self.dialect.separator, " ").replace('"', " ").strip()
         cells = [] if "\n" in line or len(line) > HEAD_BYTES else split_line(row.text, self.dialect.separator)
-        if "\n" not in line and (is_missing(bare) or bare.startswith("#")):
+        if "\n" not in line and (is_missing(bare) or bare.startswith("#") or bare == _END_OF_BADC):
             self.remarks += [cells] * (len(self.remarks) < LEGEND_ROWS)
         elif cells and is_legend(columns, cells) and len(self.remarks) < 2 * LEGEND_ROWS:
             self.legend, self.legend_line = self.legend or fault, self.legend_line or row.number

@@ -27,6 +27,8 @@ class Dialect:
     def words(self, line: str) -> list[re.Match[str]]:
         if self.spaced_names and not re.search(r"(?<!\S)-?\d[\d.,:/-]*(?!\S)", line):
             return list(re.finditer(r"\S+(?: \S+)*", line))
+        if not re.search(r"\d[\d.,:]", line):  # a header, in which `Temp 1` is one name
+            return list(re.finditer(rf"[A-Za-z.]+ \d(?!\S)|{_WORD}", line))
         return list(re.finditer(f"{_STAMP}|{_WORD}" if self.spaced_stamps else _WORD, line))
 
     def split(self, line: str) -> list[str]:

@@ -78,7 +78,8 @@ _FILLER = re.compile(
     re.IGNORECASE,
 )
 _ZONE_WORD = re.compile(
-    r"(?i:(?<![a-z])(?:utc|gmt|local|lokal|lst|ortszeit)|(?:utc|gmt|local)$)(?:\s*[+−-]\s*[\d:]+)?"
+    r"(?i:(?<![a-z])(?:utc|gmt|(?:local )?standard time|local|lokal|lst|ortszeit)"
+    r"|(?:utc|gmt|local)$)(?:\s*[+−-]\s*[\d:]+)?"
     r"|(?:Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific)/[\w/-]+"
     r"|(?<![A-Za-z])(?:[A-Z]{1,2}[SD]T|[CEW]ET|MES?Z|BRT|MSK|Z)(?![A-Za-z])"
     r"|(?<=_)(?:[ecmp][sd]t|ces?t|bst|ist|jst)$"

@@ -22,7 +22,8 @@ class KnownLayout:
     source: str
     signature: list[str]  # each matches some header
     # Header -> "role [unit or zone] [missing codes]"; "" to leave it out, "~role" for a second choice, and
-    # a list for a header that comes more than once. Other headers have their usual meaning.
+    # a list for a header that comes more than once. "unit!" overrules the header's. Other headers have their
+    # usual meaning.
     columns: dict[str, str | list[str]]
     header: str = ""  # the names, for files that have none
     row: str = ""  # how the first row of data begins, with bars between its cells
@@ -36,8 +37,15 @@ class KnownLayout:
     unit_column: str = ""
     unit_codes: dict[str, str] = field(default_factory=dict)  # a cell of `unit_column` -> units
     unit_systems: list[str] = field(default_factory=list)  # the first that gives credible values applies
+    whole_units: list[str] = field(default_factory=list)  # in which it writes no decimals
+    unit_above: dict[str, str] = field(default_factory=dict)  # header -> where its unit stands above the data
     facts: dict[str, str] = field(default_factory=dict)  # role -> where it stands in the text above the data
     file_name: str = ""  # where the station's id stands in it
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether its maker names all the columns. A logger's are named by whoever programs it."""
+        return ".*" in self.columns
 
     def interpret(self, columns: list[Column]) -> list[Column]:
         """The columns in this layout's roles and units. What the user or the header says comes first."""
@@ -55,15 +63,18 @@ class KnownLayout:
 
 def _apply(entry: str, column: Column) -> Column:
     role, unit, *codes = entry.lstrip("~").split() + ["", ""][len(entry.split()) :]
-    if column.doubt < 0 and column.role != role:
+    # A column with our own name was added by the user, or renamed by pvlib.
+    is_added = not role and column.doubt == 0 and column.role in ("station", "wind_speed")
+    if is_added or (column.doubt < 0 and column.role != role):
         return column
-    stated = unit_in(column.header, role) if role and not (unit and role in TIMES) else ""
+    is_final = unit.endswith("!") or (unit and role in TIMES)
+    stated = unit_in(column.header, role) if role and not is_final else ""
     return replace(
         column,
         role=role or None,
-        unit=stated or unit,
+        unit=stated or unit.rstrip("!"),
         origin=Origin.HEADER if stated else Origin.LAYOUT,
-        doubt=min(column.doubt, 0) or int(entry.startswith("~")),
+        doubt=min(column.doubt, 0) or int(entry.startswith("~") or role == "time"),  # an index may beat it
         codes=tuple(map(float, codes)),
     )
 

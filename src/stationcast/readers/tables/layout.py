@@ -69,10 +69,13 @@ def find_layout(rows: Sequence[Row], chosen: Mapping[str, str], align: Align | N
             for headers in (row, [" ".join(pair) for pair in zip_longest(above, row, fillvalue="")]):
                 if known := recognise(headers, below[0] if below else []):
                     return _known(rows, number, describe(headers[: len(row)], chosen), known, align)
-        roles = {column.role for column in describe([c for c in row if not c[:4].isdigit()], chosen)} - {None}
+        columns = describe([cell for cell in row if not cell[:4].isdigit()], chosen)
+        roles = {column.role for column in columns} - {None}
         if below and _INDEX.fullmatch(row[0].strip()) and is_date(below[0][0]):
             roles.add("time")
-        claim = (len(roles) > 1 and not roles.isdisjoint({*TIMES, "year"}), len(roles))
+        # A logger's channels may have no name that we know.
+        over_series = sum(map(bool, row)) > 2 and any(is_date(later[0]) for later in below[:1])
+        claim = ((len(roles) > 1 or over_series) and not roles.isdisjoint({*TIMES, "year"}), len(roles))
         if claim > merit and (claim[0] or number <= _TITLE_ROWS):
             best, merit = number, claim
     return _general(rows, best, merit, chosen, align) if merit[1] else None
@@ -102,6 +105,8 @@ def _known(rows: Sequence[Row], at: int, columns: list[Column], known: KnownLayo
                 if open_ and (_is_unit(stated) or unknown):
                     columns[column.position] = stated
             first_row = number + 1
+    if first := next((row[0] for row in rows[first_row : first_row + 5] if row), ""):
+        columns = with_index(columns, first)
     return Layout(columns, [*rows[:at], *rows[at + 1 : first_row]], first_row, (True, MAX_COLUMNS), known)
 
 

@@ -74,7 +74,7 @@ def table_of_frame(
     columns = describe(headers, options.columns)
     if known := recognise(headers, first):
         columns = known.interpret(columns)
-    elif first:
+    if first:
         columns = with_index(columns, first[0])
     lines = pd.RangeIndex(1, len(frame) + 1) if lines is None else lines
     cells = frame.set_axis(range(len(columns)), axis=1).set_axis(lines)

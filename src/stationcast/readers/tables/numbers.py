@@ -6,8 +6,8 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
-from stationcast.readers.tables.headers import Column
-from stationcast.readers.tables.table import Table, distinct, is_missing
+from stationcast.readers.tables.headers import IGNORE, Column
+from stationcast.readers.tables.table import Table, column_option, distinct, is_missing
 from stationcast.readers.units import QUANTITIES, find_conversion
 
 _NUMBER = re.compile(
@@ -26,6 +26,19 @@ _WORDS = {
     | dict.fromkeys(["CALM", "VRB", "VAR", "VARIABLE"], np.nan),
     "wind_speed": {"CALM": 0.0},
 }
+
+
+def _in_english(table: Table, column: Column, texts: list[str]) -> list[str]:
+    """Compass points with O. It is east in German and Dutch, which have W, and west where E is east."""
+    points = [text.upper() if re.fullmatch("(?i)[NESWOZ]{1,3}", text) else "" for text in texts]
+    letters = set("".join(points))
+    if "O" in letters and ("W" in letters) == ("E" in letters):
+        raise table.error(
+            f"the O under '{column.header}' may be east or west. Write the compass points in English, or "
+            f"add {column_option(IGNORE, column.header)}"
+        )
+    english = str.maketrans("OZ", "ES" if "W" in letters else "WS")
+    return [point.translate(english) or text for point, text in zip(points, texts, strict=True)]
 
 
 def _decimal_mark(digits: str) -> str | None:
@@ -102,6 +115,7 @@ def read_numbers(table: Table, column: Column) -> tuple[np.ndarray, dict[str, np
         values = cells.to_numpy(dtype=float, na_value=np.nan, copy=True)
     else:
         codes, texts = distinct(cells)
+        texts = _in_english(table, column, texts) if column.role == "wind_direction" else texts
         mark = _mark_for_thousands(table, column)
         role = column.role if column.role in QUANTITIES else None
         numbers, units = np.empty(len(texts)), [""] * len(texts)
@@ -109,7 +123,10 @@ def read_numbers(table: Table, column: Column) -> tuple[np.ndarray, dict[str, np
             try:
                 numbers[code], units[code] = _parse(text, role, mark)
             except ValueError as error:
-                raise table.error_at(column, codes == code, str(error)) from None
+                problem = str(error)
+                if role and column.doubt > 0 and not is_numeric(cells):
+                    problem += f" If the column is not {role}, add {column_option(IGNORE, column.header)}"
+                raise table.error_at(column, codes == code, problem) from None
         values = numbers[codes]
         stated = {unit: (np.array(units) == unit)[codes] for unit in dict.fromkeys(units) if unit}
     values[np.abs(values) > 1e30] = np.nan  # infinities, and NetCDF's fill value

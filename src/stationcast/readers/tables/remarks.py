@@ -16,7 +16,9 @@ from stationcast.readers.units import find_conversion
 Rows = Sequence[Sequence[str]]
 
 _ZONE_KEY = re.compile(r"(local)?timezone|tz|zeitzone|(utc|gmt|time)offset(seconds|hours)?|offsetfromutc")
-_ABOUT_TIMES = re.compile(r"(?i)\btimes\b|time ?zone|timestamps|local time|zeitzone|ortszeit")
+_ABOUT_TIMES = re.compile(
+    r"(?i)\btimes\b|time ?zone|timestamps|(local|standard) time|in (utc|lst)$|zeitzone|ortszeit"
+)
 _IS_IN = re.compile(r"(?i)s? (?:is |are )(?:\w+ed |given )?(?=in )|s(?= in )|[\s_]units?(?=\W)")
 _WORDS = ("in", "of", "1", "n", "e", "o", "true")  # also spellings of units
 
@@ -30,13 +32,25 @@ def take_remarks(table: Table, remarks: Rows, *, about_station: bool = True) -> 
     table.zone = table.zone or _zone(rows, pairs)
     stated = _units(rows, pairs, table.columns)
     for place, column in enumerate(table.columns):
-        units = stated.get(column.role or "", [])
+        units = _unit_above(table, column, rows) or stated.get(column.role or "", [])
         if not column.unit and len({find_conversion(unit, column.role or "") for unit in units}) == 1:
             table.columns[place] = replace(column, unit=units[0], origin=Origin.REMARK)
     table.imperial |= any(re.search(r"(?i)units?\W+(imperial|english|us)\b", " ".join(row)) for row in rows)
     ids = table.best("station")
     if about_station and table.has("time", "date", "year") and (not ids or table[ids[0]].nunique() == 1):
         _describe_station(table, rows, pairs)
+
+
+def _unit_above(table: Table, column: Column, rows: Rows) -> list[str]:
+    """The unit of a logger's channel, where its layout says that it stands."""
+    for header, pattern in table.known.unit_above.items() if table.known and column.role in REPORTED else ():
+        if found := re.fullmatch(header, bare_key(column.header)):
+            return re.findall(f"(?im){found.expand(pattern)}", _with_bars(rows))[:1]
+    return []
+
+
+def _with_bars(rows: Rows) -> str:
+    return "\n".join("|".join(row) for row in rows)
 
 
 def _trimmed(row: Sequence[str]) -> list[str]:
@@ -85,7 +99,7 @@ def _zone(rows: Rows, pairs: list[tuple[str, str]]) -> str:
 
 
 def _units(rows: Rows, pairs: list[tuple[str, str]], columns: list[Column]) -> dict[str, list[str]]:
-    """The units that remarks give each variable: `wind in knots`, `Temp | °F`, or `Units: °F, mph`."""
+    """The units that remarks give each variable: `wind in knots`, `Temp | °F`, `T: air (°F)`, `Units: °F`."""
     roles = {c.header.casefold(): c.role for c in columns if c.role in REPORTED and c.role and not c.unit}
     stated: dict[str, list[str]] = {}
 
@@ -101,6 +115,8 @@ def _units(rows: Rows, pairs: list[tuple[str, str]], columns: list[Column]) -> d
         for place, name in enumerate(row[:2]):
             for cell in row[place + 1 :] if (role := role_of(name)) else ():
                 add(role, cell.strip("()[]"))
+        if defined := re.fullmatch(r"(\S+?)(?:\s*[:=]|\s\s).*[(\[](?:in )?(.+)[)\]]", line):
+            add(roles.get(defined[1].casefold()), defined[2])
         for phrase in re.split(r"[,;]|\.(?: |$)| and ", re.sub(r"(?i)^(units?|notes?)\W+", "", line)):
             for column in describe([_IS_IN.sub(" ", phrase)], {}):
                 add(column.role, column.unit)
@@ -112,7 +128,7 @@ def _units(rows: Rows, pairs: list[tuple[str, str]], columns: list[Column]) -> d
 
 def _describe_station(table: Table, rows: Rows, pairs: list[tuple[str, str]]) -> None:
     """Add what is said of the station as columns. Only a known layout says which id it goes by."""
-    text = "\n".join("|".join(row) for row in rows)
+    text = _with_bars(rows)
     for role, pattern in table.known.facts.items() if table.known else ():
         if found := re.search(pattern, text, re.IGNORECASE | re.MULTILINE):
             _add_constant(table, Column(0, role, role), found[1])

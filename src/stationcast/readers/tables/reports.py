@@ -41,11 +41,12 @@ def station_column(table: Table) -> Column | None:
 
 
 def read_reports(table: Table) -> Reading:
-    if table.known and not table.has(*REPORTED):
+    is_fixed = table.known and table.known.is_fixed
+    if table.known and is_fixed and not table.has(*REPORTED):
         return Reading(
             notes=[f"{table.label}: left out, as this product of {table.known.name} has no weather."]
         )
-    if not table.known and not has_weather(table):
+    if not has_weather(table) and not (table.known and table.has(*REPORTED)):
         need_weather(table)
     column = station_column(table)
     ids = read_ids(table, column)

@@ -1,5 +1,6 @@
 """A table's times in UTC, from one column or several."""
 
+import re
 from datetime import UTC, tzinfo
 
 import numpy as np
@@ -190,14 +191,15 @@ def _default_zone(
 ) -> tzinfo:
     clock = table.known.clock if table.known else ""
     given, said = find_zone(table.options.time_zone or ""), find_zone(table.zone)
+    is_standard = clock == "standard" or re.search("(?i)^lst$|standard time", header_zone or table.zone)
     if zone := find_zone(header_zone) or (said if table.known else None):
         return zone
-    if given and (clock == "standard" or header_zone.upper() == "LST"):
+    if given and is_standard:
         return standard_time(given, pd.Timestamp(wall[-1]).year)
     if zone := given or (None if header_zone else said):
         return zone
     if local := header_zone or table.zone or (table.known.name if table.known and clock else ""):
-        kind = "local standard time" if clock == "standard" else "local time"
+        kind = "local standard time" if is_standard else "local time"
         _need_zone(table, f"the times under '{column.header}' are in {kind} ({shorten(local)}).")
     elif column.role != "forecast_reference_time" and (night := _repeated_night(wall, series)):
         _need_zone(table, f"the hour at {night} comes twice, as it does in local time.")

@@ -8,7 +8,7 @@ import numpy as np
 from stationcast.errors import StationcastError
 from stationcast.physics import humidity_from_dew_point
 from stationcast.readers.source import REPORTED
-from stationcast.readers.tables.headers import NWP_PREFIX, Column, Origin, bare_key, describe
+from stationcast.readers.tables.headers import IGNORE, NWP_PREFIX, Column, Origin, bare_key, describe
 from stationcast.readers.tables.numbers import read_numbers
 from stationcast.readers.tables.table import Table, column_option, distinct, is_missing
 from stationcast.readers.units import QUANTITIES, Conversion, find_conversion, to_our_units, usual_units
@@ -41,17 +41,25 @@ def choose_unit_system(table: Table) -> None:
     """Of a known layout's unit systems, give its columns the first in which they are all credible."""
     if not (table.known and table.known.unit_systems):
         return
-    open_ = {c: (c.role, _sample(table, c)) for c in table.columns if c.role in REPORTED and not c.unit}
+    samples = {c: _sample(table, c) for c in table.columns if c.role in REPORTED and not c.unit}
+    shown = _unit_by_humidity(table)
     for system in table.known.unit_systems:
-        units = {column: unit_of_system(system, role or "") for column, (role, _) in open_.items()}
-        suspect = any(
-            _likelier_unit(v[np.isfinite(v)], units[c], role or "") for c, (role, v) in open_.items()
-        )
-        if not suspect and _unit_by_humidity(table) in ("", system.split()[0]):
+        units = {column: unit for column in samples if (unit := unit_of_system(system, column.role or ""))}
+        if not any(
+            _likelier_unit(samples[c][np.isfinite(samples[c])], unit, c.role or "")
+            or (unit in table.known.whole_units and _is_in_tenths(samples[c]))
+            or (c.role == "air_temperature" and shown not in ("", unit))
+            for c, unit in units.items()
+        ):
             table.columns = [
                 replace(c, unit=units[c], origin=Origin.LAYOUT) if c in units else c for c in table.columns
             ]
             return
+
+
+def _is_in_tenths(values: np.ndarray) -> bool:
+    """As against whole numbers, or means of them."""
+    return bool((values % 1 > 0).any() and not (np.abs(values - values.round(1)) > 1e-5).any())
 
 
 def units_by_row(table: Table, column: Column, role: str) -> tuple[Column | None, dict[str, np.ndarray]]:
@@ -98,6 +106,7 @@ def choose_unit(table: Table, column: Column, own: str, sample: np.ndarray, pref
         return _unstated(table, column, role, sample, prefix)
     if not given and not find_conversion(own, role):
         problem = f"'{own}', given for '{column.header}', is not a known unit of {role}."
+        problem += _or_ignore(column)
         return _ask_pressure(table, column, sample, prefix) or _ask(table, role, prefix, problem)
     return _ask_credible(table, column, sample, given or own, prefix)
 
@@ -187,16 +196,25 @@ def _ask_pressure(table: Table, column: Column, sample: np.ndarray, prefix: str)
         return None
     likely = _likelier_unit(sample, "hPa", column.role)
     reduced = _is_credible(to_our_units(sample, likely or "hPa", column.role), "sea_level_pressure")
+    low, high = np.quantile(sample[sample > 0] if (sample > 0).any() else sample, [0.1, 0.9])
+    if 0 < low < high / 3 and not column.unit:  # as a turbine's power, P
+        problem = f"'{column.header}' states no unit, and varies more than a pressure does."
+        return _ask(table, column.role, prefix, problem + _or_ignore(column))
     if not reduced or table.has("sea_level_pressure", "altimeter_setting"):
         return None
     station, sea, either = (
         column_option(role, column.header) + f" --unit {role}={likely or 'hPa'}"
         for role in (prefix + "station_pressure", prefix + "sea_level_pressure", "KIND")
     )
-    table.need(
-        f"'{column.header}' may be at the station ({station}) or reduced to sea level ({sea}).", either
-    )
+    problem = f"'{column.header}' may be at the station ({station}) or reduced to sea level ({sea})."
+    table.need(problem + _or_ignore(column) * ("pres" not in column.header.lower()), either)
     return likely or "hPa", GIVEN
+
+
+def _or_ignore(column: Column) -> str:
+    """For a name as short as P or T, which may stand for something else."""
+    option = column_option(IGNORE, column.header)
+    return f" If it is no weather, say {option} instead." if column.doubt > 1 else ""
 
 
 def _is_imperial(table: Table, prefix: str) -> bool:

@@ -17,6 +17,9 @@ _HOURS_AHEAD = {
     "EDT": -4,
     "MDT": -6,
     "PDT": -7,
+    "AKDT": -8,
+    "AKST": -9,
+    "HST": -10,
     "JST": 9,
     "BRT": -3,
 }
