@@ -1,8 +1,7 @@
 """What `prepare` does between reading and cleaning: choosing stations and period, and checking them."""
 
-from collections.abc import Callable
+import operator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -126,19 +125,15 @@ def _keep(data: StationData, wanted: np.ndarray) -> None:
 
 
 def _in_period(reports: pd.DataFrame, settings: dict[str, Any], label: str, notes: list[str]) -> pd.DataFrame:
-    for option, within in (("since", pd.Series.ge), ("until", pd.Series.le)):
+    for option, within in (("since", operator.ge), ("until", operator.le)):
         if settings.get(option):
-            before = len(reports)
-            reports = select_reports(reports, partial(_is_within, within, pd.Timestamp(settings[option])))
+            before, limit = len(reports), pd.Timestamp(settings[option])
+            reports = select_reports(reports, lambda part: within(part["time"], limit))  # noqa: B023
             if dropped := before - len(reports):
                 notes.append(f"Left out {count(dropped, 'report')} beyond --{option} {settings[option]}.")
     if reports.empty:
         raise StationcastError(f"{label} has no reports between --since and --until. Widen the period.")
     return reports
-
-
-def _is_within(compare: Callable[..., pd.Series], limit: pd.Timestamp, reports: pd.DataFrame) -> pd.Series:
-    return compare(reports["time"], limit)
 
 
 def _inside(

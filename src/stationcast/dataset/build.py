@@ -17,13 +17,13 @@ from stationcast.dataset import schema
 from stationcast.dataset.cleaning import Cleaned, clean, variables_in
 from stationcast.dataset.nwp import for_stations, remove_impossible, series_of
 from stationcast.dataset.preparation import Preparation
-from stationcast.dataset.selection import identify, station_ids
+from stationcast.dataset.selection import identify
 from stationcast.dataset.station_reports import Reports
 from stationcast.dataset.store import write_part
 from stationcast.dataset.summary import Summary
 from stationcast.quality.gaps import MAX_GAP_HOURS
 from stationcast.readers.dispatch import Inputs, read_guidance, read_observations
-from stationcast.readers.long_tables import select_reports
+from stationcast.readers.long_tables import ids_in, select_reports
 from stationcast.readers.source import Reading, ReadOptions
 from stationcast.readers.traversal import Skip
 
@@ -58,7 +58,7 @@ def match_stations(
     reports: pd.DataFrame, described: pd.DataFrame | None, listed: pd.DataFrame | None
 ) -> tuple[pd.DataFrame, dict[str, str], list[str]]:
     """The stations, which of them each id in the reports means, and the ids that mean none."""
-    ids = station_ids(reports)
+    ids = sorted(ids_in(reports))
     stations, names = identify(ids, described, listed, reports)
     return stations, names, [name for name in ids if name not in names]
 

@@ -7,7 +7,7 @@ import xarray as xr
 
 from stationcast._util import clock
 from stationcast._util.wording import count
-from stationcast.dataset.nwp import time_axis
+from stationcast.dataset.nwp import RUN
 from stationcast.dataset.period import describe_after, last_credible_time
 from stationcast.dataset.schema import is_simulated
 from stationcast.errors import StationcastError
@@ -52,10 +52,9 @@ def find_misdated(
 
 def without_future_runs(guidance: xr.Dataset, now: pd.Timestamp) -> tuple[xr.Dataset, list[str]]:
     """A live forecast counts every run in hand as known, so a misdated one would pass for the newest."""
-    axis = time_axis(guidance)
-    times = guidance.indexes[axis]
+    times = guidance.indexes.get(RUN, pd.DatetimeIndex([]))
     future = times[times > now + CLOCK_SKEW]
-    if axis == "time" or future.empty or is_simulated(guidance["station"].to_numpy()):
+    if future.empty or is_simulated(guidance["station"].to_numpy()):
         return guidance, []
     named = (
         f"dated from {future[0]:%Y-%m-%dT%H:%MZ}, which is in the future: it is now {now:%Y-%m-%dT%H:%MZ}."
@@ -63,7 +62,7 @@ def without_future_runs(guidance: xr.Dataset, now: pd.Timestamp) -> tuple[xr.Dat
     if len(future) == len(times):
         raise StationcastError(f"All the NWP runs are {named} Check their dates, and --time-zone.")
     sentence = f"Left out {count(len(future), 'NWP run')} {named} The runs before are used instead."
-    return guidance.sel({axis: slice(now + CLOCK_SKEW)}), [sentence]
+    return guidance.sel({RUN: slice(now + CLOCK_SKEW)}), [sentence]
 
 
 def reports_until(reports: pd.DataFrame, end: pd.Timestamp | None) -> pd.DataFrame:

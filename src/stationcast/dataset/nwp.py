@@ -11,12 +11,13 @@ from stationcast.errors import StationcastError
 from stationcast.variables import VARIABLES
 
 IMPOSSIBLE_LEADS = 3
+RUN = "forecast_reference_time"
 HUMIDITY_OVERSHOOT = 110.0  # models allow supersaturation, and packing adds its own error
 FURTHEST = pd.Timedelta(days=366)  # from the observed period
 
 
 def time_axis(guidance: xr.Dataset) -> str:
-    return "forecast_reference_time" if "forecast_reference_time" in guidance.dims else "time"
+    return RUN if RUN in guidance.dims else "time"
 
 
 def for_stations(guidance: xr.Dataset, stations: pd.Series) -> xr.Dataset:

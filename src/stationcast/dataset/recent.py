@@ -83,90 +83,111 @@ def read_recent(
 
     `at` is the issue time, if the user gave one. `now` stands in for the wall clock. Both are UTC.
     """
-    asked, label = preparation.options_with(options), name_of(observations)
-    # Nobody is there to remove a half-downloaded file, so the others are used and it is named.
-    options = replace(asked, skip_bad_files=True)
-    files, nwp_files, now = _GivenFiles(), _GivenFiles(), now or clock.now()
-    given = [item for item in listed(observations) if not _is_empty_folder(item)]
-    reports, reading = read_reports(given, options, files.is_blank)
-    notes, warnings = reading.notes, []
-
-    aliases = {
-        key: stations["station"].map(dict(ids) | identifiers(stations).get(key, {}))
-        for key, ids in preparation.identifiers.items()
-    }
-    stations, names, others = match_stations(reports, reading.stations, stations.assign(**aliases))
-    if reports.empty:
-        if (skipped := [note for note in notes if note.startswith(SKIPPED)]) and not asked.skip_bad_files:
-            cause = skipped[0].removeprefix(f"{SKIPPED} ")
-            raise StationcastError(f"{cause} To go on without any report, add --skip-bad-files.")
-        warnings.append(f"{label} holds no observations.")
-        notes, files.blank = [note for note in notes if NO_ROWS not in note], []
-    elif not names:
-        warnings.append(
-            f"{label} has reports from {some(others)}, but none from the stations to be forecast: "
-            f"{some(stations['station'])}. Give their files, or name other stations with --stations."
-        )
-    elif others:
-        notes.append(
-            f"Left out {count(len(others), 'station')} that the model does not know: {some(others)}. "
-            "To forecast new stations, list them with --stations."
-        )
-    reports = rename_stations(select_reports(reports, lambda part: part["station"].isin(names)), names)
+    options, now, reading = preparation.options_with(options), now or clock.now(), _Reading()
+    stations, reports = reading.observations(observations, stations, preparation, options)
     ahead = (reports["time"].max() - now) / pd.Timedelta(hours=1) if at is None else np.nan
     misdated = find_misdated(reports, now, at)
     reports = reports_until(reports, misdated.end)
+    warnings = reading.warnings
     warnings += misdated.sentences
 
     guidance, nwp_label, nwp_times = None, "", pd.DatetimeIndex([])
     if nwp is not None:
         nwp_label = name_of(nwp)
-        guidance, outside = read_nwp(nwp, stations, options, cells, nwp_files.is_blank, notes)
-        if guidance is None:
-            raise StationcastError(f"{nwp_label} is empty. Fetch it again.")
-        notes += outside.values()
-        if at is None:
-            guidance, future = without_future_runs(guidance, now)
-            warnings += future
-        nwp_times = times_with_values(guidance)
-        if unserved := _name_empty_runs(guidance, nwp_times, at, nwp_label):
-            warnings.append(unserved)
-        if unserved or any("other stations" in note for note in notes):
-            failures = "".join(note for note in notes if note.startswith(SKIPPED))
-            readable = [path for path in nwp_files.read if str(path) not in failures]
-            warnings += _try_newest_files(readable, stations, replace(options, skip_bad_files=False))
+        guidance, nwp_times = reading.nwp(nwp, stations, options, cells, at, now)
 
     suspect = len(reports) and any(low < ahead < high for low, high in LOCAL_OFFSETS)
     if suspect and (evidence := find_wrong_clock(reports, stations, guidance, options.time_zone)):
         # A feed that is behind may just have stalled, at a site with an odd daily cycle.
         if ahead > 0:
-            raise StationcastError(f"{label} reaches {ahead:.0f} h into the future. {evidence}")
+            raise StationcastError(
+                f"{name_of(observations)} reaches {ahead:.0f} h into the future. {evidence}"
+            )
         warnings.append(f"{evidence} The times were taken as they are.")
 
-    if blank := files.blank + nwp_files.blank:
-        warnings.append(f"Left out {count(len(blank), 'empty file')}: {some(blank)}.")
-    warnings += [note.replace(SKIPPED, WITHOUT_FILE) for note in filter(UNUSED_FILE.search, notes)]
-    notes = [note for note in dict.fromkeys(notes) if not UNUSED_FILE.search(note)]
-    newest = last_hour(reports) if len(reports) else None
+    if reading.blank:
+        warnings.append(f"Left out {count(len(reading.blank), 'empty file')}: {some(reading.blank)}.")
+    warnings += [note.replace(SKIPPED, WITHOUT_FILE) for note in filter(UNUSED_FILE.search, reading.notes)]
+    notes = [note for note in dict.fromkeys(reading.notes) if not UNUSED_FILE.search(note)]
+    newest, warnings = last_hour(reports) if len(reports) else None, [*dict.fromkeys(warnings)]
     return RecentInputs(
-        stations,
-        preparation,
-        reports,
-        guidance,
-        nwp_label,
-        newest,
-        nwp_times,
-        [*dict.fromkeys(warnings)],
-        notes,
+        stations, preparation, reports, guidance, nwp_label, newest, nwp_times, warnings, notes
     )
 
 
 @dataclass
-class _GivenFiles:
-    """A download that failed leaves an empty file, which must not stop the forecast."""
+class _Reading:
+    """Nobody is there to remove an empty or half-downloaded file, so it is named and the others are used."""
 
-    read: list[Path] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     blank: list[str] = field(default_factory=list)
+    opened: list[Path] = field(default_factory=list)
+
+    def observations(
+        self, inputs: Inputs, stations: pd.DataFrame, preparation: Preparation, options: ReadOptions
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The stations, with what the files add to their description, and their reports."""
+        label, given = name_of(inputs), [item for item in listed(inputs) if not _is_empty_folder(item)]
+        reports, found = read_reports(given, replace(options, skip_bad_files=True), self.is_blank)
+        self.notes += [note for note in found.notes if len(reports) or NO_ROWS not in note]
+        aliases = {
+            key: stations["station"].map(dict(ids) | identifiers(stations).get(key, {}))
+            for key, ids in preparation.identifiers.items()
+        }
+        stations, names, others = match_stations(reports, found.stations, stations.assign(**aliases))
+        if reports.empty:
+            if self.failures and not options.skip_bad_files:
+                raise StationcastError(
+                    f"{self.failures[0]} To go on without any report, add --skip-bad-files."
+                )
+            self.warnings.append(f"{label} holds no observations.")
+            self.blank.clear()
+        elif not names:
+            self.warnings.append(
+                f"{label} has reports from {some(others)}, but none from the stations to be forecast: "
+                f"{some(stations['station'])}. Give their files, or name other stations with --stations."
+            )
+        elif others:
+            self.notes.append(
+                f"Left out {count(len(others), 'station')} that the model does not know: {some(others)}. "
+                "To forecast new stations, list them with --stations."
+            )
+        return stations, rename_stations(
+            select_reports(reports, lambda part: part["station"].isin(names)), names
+        )
+
+    def nwp(
+        self,
+        inputs: Inputs,
+        stations: pd.DataFrame,
+        options: ReadOptions,
+        cells: int,
+        at: pd.Timestamp | None,
+        now: pd.Timestamp,
+    ) -> tuple[xr.Dataset, pd.DatetimeIndex]:
+        """The NWP, and its times that have values."""
+        self.opened.clear()
+        skipping = replace(options, skip_bad_files=True)
+        guidance, outside = read_nwp(inputs, stations, skipping, cells, self.is_blank, self.notes)
+        if guidance is None:
+            raise StationcastError(f"{name_of(inputs)} is empty. Fetch it again.")
+        self.notes += outside.values()
+        if at is None:
+            guidance, future = without_future_runs(guidance, now)
+            self.warnings += future
+        times = times_with_values(guidance)
+        if unserved := _name_empty_runs(guidance, times, at, name_of(inputs)):
+            self.warnings.append(unserved)
+        if unserved or any("other stations" in note for note in self.notes):
+            failures = "".join(self.failures)
+            readable = [path for path in self.opened if str(path) not in failures]
+            self.warnings += _try_newest_files(readable, stations, replace(options, skip_bad_files=False))
+        return guidance, times
+
+    @property
+    def failures(self) -> list[str]:
+        return [note.removeprefix(f"{SKIPPED} ") for note in self.notes if note.startswith(SKIPPED)]
 
     def is_blank(self, path: Path) -> bool:
         if not path.is_file():
@@ -174,7 +195,7 @@ class _GivenFiles:
         if path.stat().st_size <= LONGEST_BLANK_FILE and not path.read_bytes().strip(b"\xef\xbb\xbf \t\r\n"):
             self.blank.append(str(path))
             return True
-        self.read.append(path)
+        self.opened.append(path)
         return False
 
 

@@ -10,6 +10,7 @@ import xarray as xr
 
 from stationcast.dataset.cleaning import Cleaned
 from stationcast.dataset.preparation import Preparation
+from stationcast.dataset.stations import ATTRIBUTES
 from stationcast.quality.flags import Flag
 from stationcast.quality.gaps import Origin
 from stationcast.variables import VARIABLES, Variable
@@ -17,7 +18,6 @@ from stationcast.variables import VARIABLES, Variable
 FORMAT_VERSION = 2
 NWP_SOURCE = "nwp"  # the name of the one source that `prepare` reads
 NWP_PREFIX = f"{NWP_SOURCE}_"
-PLACE = ("latitude", "longitude", "elevation", "model_elevation")
 SIMULATED_PREFIX = "SIM-"
 
 
@@ -58,8 +58,8 @@ def frame_part(
     observed: Sequence[str],
 ) -> xr.Dataset:
     """All but the arrays of the `observed` variables. Each column of `stations` becomes a coordinate."""
-    stations = stations.reindex(columns=list(dict.fromkeys(["station", *PLACE, "name", *stations])))
-    stations = stations.astype(dict.fromkeys(PLACE, float) | {"name": "str"})
+    stations = stations.reindex(columns=list(dict.fromkeys(["station", *ATTRIBUTES, "name", *stations])))
+    stations = stations.astype(dict.fromkeys(ATTRIBUTES, float) | {"name": "str"})
     frame = xr.Dataset()
     if guidance is not None:
         names = {name: f"{NWP_PREFIX}{name}" for name in [*guidance.data_vars, "time"] if name in guidance}

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from stationcast.dataset.schema import PLACE
+from stationcast.dataset.stations import ATTRIBUTES
 from stationcast.errors import StationcastError
 from stationcast.readers.dispatch import match_station_ids
-from stationcast.readers.long_tables import ids_in
 
 IDENTIFIERS = ("icao", "wmo_id")
-DESCRIPTION = (*PLACE, "name", *IDENTIFIERS, "wigos_id")
+DESCRIPTION = (*ATTRIBUTES, "name", *IDENTIFIERS, "wigos_id")
 SILENT_SITES_ALWAYS_KEPT = 10
 
 
@@ -42,10 +41,6 @@ class Box:
         return stations["latitude"].between(self.south, self.north) & (eastward <= width + 1e-9)
 
 
-def station_ids(reports: pd.DataFrame) -> list[str]:
-    return sorted(ids_in(reports))
-
-
 def identify(
     ids: Sequence[str], described: pd.DataFrame | None, listed: pd.DataFrame | None, reports: pd.DataFrame
 ) -> tuple[pd.DataFrame, dict[str, str]]:
@@ -61,8 +56,10 @@ def identify(
     if described is not None:
         said = described.drop(columns="station").groupby(described["station"].map(names)).first()
         table = table.combine_first(said).reindex(table.index)
-    known = [name for name in DESCRIPTION if name in PLACE or (name in table and table[name].notna().any())]
-    table = table.reindex(columns=known).astype(dict.fromkeys(PLACE, float))
+    known = [
+        name for name in DESCRIPTION if name in ATTRIBUTES or (name in table and table[name].notna().any())
+    ]
+    table = table.reindex(columns=known).astype(dict.fromkeys(ATTRIBUTES, float))
     return table.rename_axis("station").reset_index(), names
 
 

@@ -12,9 +12,9 @@ from stationcast._util import memmap
 from stationcast._util.clock import describe, to_hours
 from stationcast._util.wording import some
 from stationcast.dataset.checks.sample import by_day, spread
+from stationcast.dataset.nwp import RUN
 from stationcast.variables import VARIABLES, Variable
 
-RUN = "forecast_reference_time"
 ONE_PROVIDER = "Give --nwp the files of one provider, and prepare another dataset from the other's."
 STRETCHES, STRETCH_RUNS, NEWEST_RUNS, RUNS_BACK = 3, 100, 24, 8
 MOST_STATIONS, LEADS = 20, 72
