@@ -80,3 +80,9 @@ def test_a_known_id_somewhere_else_is_refused_but_rounding_is_not(issue):
     with pytest.raises(stationcast.StationcastError, match=r"puts A 1,1\d\d km from.*id of its own"):
         issue(model="bias", stations=site(OSLO, "A"))
     assert len(issue(model="bias", stations=site({"latitude": 50.05, "longitude": 8.05}, "A"))) == 12
+
+
+def test_a_site_that_the_nwp_lacks_is_blamed_and_not_the_age_of_the_runs(issue):
+    oslo = pd.DataFrame({"station": ["Oslo"], "latitude": 59.9, "longitude": 10.7})
+    with pytest.raises(stationcast.StationcastError, match="The NWP does not cover Oslo"):
+        issue(model="bias", stations=oslo)

@@ -73,14 +73,15 @@ def forecast(
     batch = replay.batch(np.array([issue.hour]))
 
     coverage = Coverage.of(batch, wanted, forecaster.model)
+    delay, supply = trained.preparation.nwp_delay, None
+    if task.has_nwp:
+        supply = Supply.of(dataset, coverage, wanted, None if issue.live else delay)
+        sites.check_served(coverage, known, (supply.last != NO_TIME).any(axis=1))
     issue.check_covered(coverage, forecaster)
     alarms = list(alarm_notices(replay, wanted))
     notices += [*issue.notices(trained.last_hour), *alarms]
     notices += silent_stations(coverage, set_aside(replay)[wanted])
-    if task.has_nwp:
-        delay = trained.preparation.nwp_delay
-        supply = Supply.of(dataset, coverage, wanted, None if issue.live else delay)
-        sites.check_served(coverage, known, (supply.last != NO_TIME).any(axis=1))
+    if supply:
         notices += missing_nwp(coverage, supply, delay, forecaster.model.does_without_nwp, alarms)
         _advise_longer_files(inputs, issue.time)
     beyond, site_notices = sites.beyond_the_model(coverage, known, forecaster.model)
