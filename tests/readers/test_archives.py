@@ -198,5 +198,5 @@ def test_open_meteo_names_one_location_after_its_file(tmp_path):
 
 
 def test_open_meteo_refuses_an_unknown_unit(tmp_path):
-    with pytest.raises(StationcastError, match="'bft' of windspeed_10m"):
+    with pytest.raises(StationcastError, match="'bft' of wind_speed"):
         read(tmp_path, json.dumps(open_meteo_answer(50.0, 0, ["2024-01-01T00:00"], [3], "bft")))

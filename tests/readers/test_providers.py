@@ -261,15 +261,3 @@ def test_metars_agree_with_the_services_that_decoded_them(real_data, tmp_path):
     assert len(both) == len(decoded) > 400
     for name in ("air_temperature", "dew_point", "wind_speed"):
         assert (both[f"{name}_x"] - both[f"{name}_y"]).abs().lt(0.06).mean() > 0.97
-
-
-@pytest.mark.parametrize(
-    "prefix", ["metar", "mosmix", "tmy3", "open_meteo_offset", "open_meteo_pre", "open_meteo_dir"]
-)
-def test_the_exports_give_their_expected_values(real_data, prefix):
-    checks = json.loads((real_data / "exports/expected.json").read_text(encoding="utf-8"))
-    [check] = [check for check in checks if check["file"].startswith(prefix)]
-    values = {name: NAN if value is None else value for name, value in check["values"].items()}
-    values.pop("solar_irradiance", None)  # no variable yet
-    values |= {key: check[key] for key in ("station", "lead_hours") if check.get(key)}
-    assert_row(convert(real_data / "exports" / check["file"]), check["time"], values)

@@ -12,7 +12,7 @@ from stationcast import physics
 from stationcast.errors import StationcastError
 from stationcast.readers.providers.cells import Cells, column_names, damaged, plain, separator_of, split_cells
 from stationcast.readers.providers.records import is_json_with, load_json, record_cells
-from stationcast.readers.providers.sheets import is_workbook, sheet_lines, start_of
+from stationcast.readers.providers.sheets import sheet_lines, start_of
 from stationcast.readers.providers.tidy import (
     Forecasts,
     Reader,
@@ -24,7 +24,7 @@ from stationcast.readers.providers.tidy import (
     station_table,
 )
 from stationcast.readers.source import Reading, ReadOptions, Source
-from stationcast.readers.units import find_conversion
+from stationcast.readers.tables.workbooks import is_workbook
 
 # Names without their underscores, which older downloads place differently.
 VARIABLES = {
@@ -215,11 +215,8 @@ def _values(table: Cells, series: list[Series]) -> dict[str, pd.Series]:
     for each in series:
         # Plain names have lost the degree sign, and the directions of some models are labelled "%".
         unit = "°" if each.variable == "wind_direction" and each.unit in ("", "%") else each.unit
-        if find_conversion(unit, each.variable) is None:
-            raise StationcastError(
-                f"{table.label}: the unit {unit!r} of {each.name} is not known. Download it in default units."
-            )
-        members[each.variable].append(converted(table.numbers(each.column, *MISSING), unit, each.variable))
+        numbers = table.numbers(each.column, *MISSING)
+        members[each.variable].append(converted(numbers, unit, each.variable, table.label))
     frames = {variable: pd.concat(columns, axis=1) for variable, columns in members.items()}
     values = {variable: frame.mean(axis=1) for variable, frame in frames.items()}
     if len(members["wind_direction"]) > 1:

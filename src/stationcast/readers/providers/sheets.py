@@ -3,26 +3,19 @@
 import csv
 import io
 import re
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterable
-from itertools import islice
 
-from stationcast.errors import StationcastError
 from stationcast.readers.providers.cells import damaged, separator_of
 from stationcast.readers.providers.records import expecting
 from stationcast.readers.source import HEAD_BYTES, Source
+from stationcast.readers.tables.workbooks import is_workbook, read_sheets
 from stationcast.readers.text import head_text, open_text
 
 _TEXT_PARTS = ("xl/sharedStrings.xml", "xl/worksheets/sheet1.xml", "xl/worksheets/sheet2.xml")
-_MOST_ROWS, _MOST_COLUMNS = 2**20, 2000
 
 Rows = dict[int, list[str]]  # by line number
-
-
-def is_workbook(source: Source) -> bool:
-    return source.head.startswith(b"PK\x03\x04")
 
 
 def start_of(source: Source) -> str:
@@ -44,18 +37,7 @@ def sheet_lines(source: Source) -> list[str]:
     if not is_workbook(source):
         with open_text(source) as file:
             return file.readlines()
-    import openpyxl
-
-    rows: list[tuple] = []
-    try:
-        with source.path.open("rb") as workbook, warnings.catch_warnings(action="ignore"):
-            for sheet in openpyxl.load_workbook(workbook, read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()  # the stated ones are often wrong
-                rows = max(rows, [row[:_MOST_COLUMNS] for row in islice(sheet.values, _MOST_ROWS)], key=len)
-    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
-        raise StationcastError(
-            f"{source.label} cannot be read as an Excel workbook. Save it again as .xlsx or CSV."
-        ) from error
+    rows: list[list[str]] = max((rows for _, rows in read_sheets(source)), key=len, default=[])
     width = max(map(len, rows), default=0)
     return list(as_csv([*row, *[""] * (width - len(row))] if row else [] for row in rows))
 

@@ -18,7 +18,6 @@ from stationcast.readers.providers.sheets import (
     Rows,
     as_csv,
     check_widths,
-    is_workbook,
     sheet_lines,
     split_rows,
     start_of,
@@ -33,6 +32,7 @@ from stationcast.readers.providers.tidy import (
     station_table,
 )
 from stationcast.readers.source import Reading, ReadOptions, Source
+from stationcast.readers.tables.workbooks import is_workbook
 
 # pvlib's names, and the units that all these formats share. Pressure is at the station.
 VARIABLES = {

@@ -1,8 +1,6 @@
 """From a file or DataFrame to tables with one column per variable and only rows of data."""
 
 import re
-import warnings
-from collections.abc import Iterator
 from pathlib import PurePath
 
 import numpy as np
@@ -16,11 +14,12 @@ from stationcast.readers.tables import parts
 from stationcast.readers.tables.delimited import read_delimited
 from stationcast.readers.tables.headers import describe
 from stationcast.readers.tables.known import recognise
-from stationcast.readers.tables.layout import MAX_COLUMNS, ROWS_SEARCHED, Layout, find_layout, with_index
+from stationcast.readers.tables.layout import Layout, find_layout, with_index
 from stationcast.readers.tables.reports import station_column
 from stationcast.readers.tables.rows import LEGEND_ROWS, cut_legend
-from stationcast.readers.tables.table import Table, as_text, shorten
+from stationcast.readers.tables.table import Table, as_text
 from stationcast.readers.tables.tidying import tidy
+from stationcast.readers.tables.workbooks import is_workbook, read_sheets
 
 
 def load_tables(source: Source, options: ReadOptions) -> parts.Parts | list[Table]:
@@ -36,7 +35,7 @@ def load_tables(source: Source, options: ReadOptions) -> parts.Parts | list[Tabl
                 f"{source.label} is a damaged or cut-short Parquet file. Fetch or export it again."
             ) from error
         return [table_of_frame(frame, source.label, name, options)]
-    if source.head.startswith(b"PK\x03\x04"):
+    if is_workbook(source):
         return _read_workbook(source, name, options)
     if source.head.startswith(b"\xd0\xcf\x11\xe0"):
         raise StationcastError(f"{source.label} is an old or locked Excel file. Save it as .xlsx or CSV.")
@@ -84,7 +83,7 @@ def table_of_frame(
 
 
 def _read_workbook(source: Source, name: str, options: ReadOptions) -> list[Table]:
-    sheets = [(title, rows, find_layout(rows, options.columns)) for title, rows in _sheets(source)]
+    sheets = [(title, rows, find_layout(rows, options.columns)) for title, rows in read_sheets(source)]
     found = [(title, rows, layout) for title, rows, layout in sheets if layout and _holds_data(layout)]
     found = found or [(title, rows, layout) for title, rows, layout in sheets if layout][:1]
     if not found:
@@ -116,36 +115,3 @@ def _holds_data(layout: Layout) -> bool:
     """As against a sheet of notes or units."""
     ids = ("station", "name", "wigos_id", "icao", "wmo_id")
     return layout.merit[0] or (layout.merit[1] > 1 and any(column.role in ids for column in layout.columns))
-
-
-def _sheets(source: Source) -> Iterator[tuple[str, list[list[str]]]]:
-    import openpyxl
-
-    try:
-        with source.path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()  # the stated ones are often wrong
-                rows, width = [], MAX_COLUMNS
-                for cells in sheet.iter_rows():
-                    rows.append([_cell_text(cell) for cell in cells[:width]])
-                    if len(rows) == ROWS_SEARCHED:
-                        width = max(map(len, rows))
-                    elif len(rows) > 2**20:
-                        raise ValueError("more rows than a sheet can have")
-                yield sheet.title, rows
-    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
-        raise StationcastError(
-            f"{source.label} cannot be read as an Excel workbook ({shorten(str(error))}). "
-            "Save it again as .xlsx or CSV."
-        ) from error
-
-
-def _cell_text(cell: object) -> str:
-    """What the cell shows, where its format carries meaning: 65 %, or the id 00123."""
-    value, shown = getattr(cell, "value", None), getattr(cell, "number_format", None) or ""
-    if isinstance(value, int | float):
-        if re.fullmatch(r"[0#.]+ ?%", shown):
-            return f"{value * 100:.10g} %"
-        if re.fullmatch("00+", shown):
-            return as_text(value).zfill(len(shown))
-    return as_text(value)

@@ -41,8 +41,7 @@ def station_column(table: Table) -> Column | None:
 
 
 def read_reports(table: Table) -> Reading:
-    is_fixed = table.known and table.known.is_fixed
-    if table.known and is_fixed and not table.has(*REPORTED):
+    if table.known and table.known.is_fixed and not table.has(*REPORTED):
         return Reading(
             notes=[f"{table.label}: left out, as this product of {table.known.name} has no weather."]
         )
