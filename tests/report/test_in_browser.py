@@ -30,6 +30,10 @@ def test_a_full_report_draws_offline_and_answers_its_controls(visit, results, da
     report = visit(tmp_path / "report.html")
     assert report.page.locator(".answer").text_content() == results.verdict.sentence
     assert report.drawn() == dict.fromkeys(CHARTS.split(), True)
+    toolbar, figure = (
+        report.chart("ranking").locator(part).first.bounding_box() for part in (".modebar", ".textpoint")
+    )
+    assert toolbar["y"] + toolbar["height"] <= figure["y"]
     check_choosers(report, results)
     check_tables(report, results)
     check_names_stay_text(report)

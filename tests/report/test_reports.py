@@ -11,6 +11,7 @@ from stationcast.report.page import render
 from stationcast.report.reports import results_report
 from stationcast.report.sections.stations import unwrapped
 from stationcast.report.tables import Column, Table, share
+from stationcast.verification.scores import SCORES, Score
 from stationcast.workflows.compare import compare
 from stationcast.workflows.prepare import prepare
 from tests.report.inputs import FORMULA, QUICK, tables
@@ -120,3 +121,11 @@ def test_figures_keep_the_digits_that_their_size_calls_for():
     texts = [[cell.text for cell in row.cells] for row in rows]
     assert texts == [["0.001234", "1,234"], ["0.000000", "2,000"], ["–", "3,000"]]
     assert [share(0), share(1e-5), share(0.1234)] == ["0.0 %", "< 0.1 %", "12.3 %"]
+
+
+def test_one_entry_adds_a_score_to_the_tables_and_the_report(dataset, monkeypatch, tmp_path):
+    monkeypatch.setitem(SCORES, "mse", Score("Mean squared error", lambda totals: totals.mean["squared"]))
+    compare(dataset, "persistence", horizon=3, issue_every=12, out=tmp_path)
+    scores = pd.read_csv(tmp_path / "scores.csv").query("variable != 'all'")
+    assert list(scores["mse"]) == pytest.approx(list(scores["rmse"] ** 2), rel=1e-4)
+    assert "Mean squared error" in (tmp_path / "report.html").read_text(encoding="utf-8")

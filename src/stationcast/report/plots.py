@@ -17,7 +17,7 @@ COLOURS = ("#0b63b6", "#e08a00", "#0f9a74", "#c8508f", "#58b0e6", "#b9440e", "#7
 BLUE, ORANGE = COLOURS[:2]
 BAND = "rgba(11,99,182,0.15)"
 LABEL_WIDTH = 22
-AXIS_HEIGHT, ROW_HEIGHT, FOLDED_ROW_HEIGHT = 60, 26, 38
+AXIS_HEIGHT, ROW_HEIGHT, FOLDED_ROW_HEIGHT = 76, 26, 38
 TIME_AXIS = {"type": "date", "hoverformat": "%-d %b %H:%M UTC", "tickformat": "%H:%M\n%-d %b", "tickangle": 0}
 
 
@@ -116,7 +116,7 @@ def bars(
         "xaxis": axis(title, range=numbers([1.05 * left, right + 0.01 * (right - left)]), showgrid=True),
         "yaxis": ticks | {"ticktext": list(map(literal, labels))},
         "shapes": [rule("x", mark)] if mark is not None and np.isfinite(mark) else [],
-        "margin": {"r": 56},
+        "margin": {"r": 56, "t": 26},  # the top one keeps the toolbar off the first figure
     }
     folded = {
         "height": AXIS_HEIGHT + FOLDED_ROW_HEIGHT * len(rows),

@@ -9,6 +9,7 @@ from stationcast.report.sections.ranking import MODEL
 from stationcast.report.tables import Column, Table, decimals_for, percent
 from stationcast.report.wording import score_title, with_unit, words
 from stationcast.verification.cases import WIND
+from stationcast.verification.scores import SCORES
 
 DEFINITIONS = {
     "high_wind": "observed speed above {:.1f} m/s",
@@ -45,9 +46,7 @@ def section(context: ReportContext) -> Section:
         MODEL,
         Column("event", "Event", words),
         Column("count", "Values scored"),
-        Column("mae", "MAE"),
-        Column("rmse", "RMSE"),
-        Column("bias", "Bias"),
+        *(Column(score, SCORES[score].title) for score in ("mae", "rmse", "bias")),
         Column("gain_percent", f"Gain over {context.reference}", percent),
     ]
     events = events.sort_values("event", kind="stable")
