@@ -11,6 +11,9 @@ _WATER_TO_AIR = 0.622  # ratio of molar masses
 GRAVITY = 9.80665  # m/s², by which geopotential becomes height
 LAPSE_RATE = 0.0065  # K per metre
 SCALE_HEIGHT = 8200.0  # metres
+SEA_LEVEL_HPA = 1013.25
+# The ICAO standard atmosphere, which defines an altimeter setting.
+_ICAO_KELVIN, _ICAO_EXPONENT = 288.15, 0.190263
 
 
 def _magnus_exponent(temperature: ArrayLike) -> np.ndarray:
@@ -50,7 +53,14 @@ def wind_from_components(eastward: ArrayLike, northward: ArrayLike) -> tuple[np.
 
 def standard_pressure(elevation: np.ndarray) -> np.ndarray:
     """In hPa, at `elevation` metres; at sea level where that is unknown."""
-    return 1013.25 * np.exp(-np.nan_to_num(elevation) / SCALE_HEIGHT)
+    return SEA_LEVEL_HPA * np.exp(-np.nan_to_num(elevation) / SCALE_HEIGHT)
+
+
+def pressure_from_altimeter(setting: np.ndarray, elevation: np.ndarray | float) -> np.ndarray:
+    """Station pressure in hPa from an altimeter setting in hPa and an elevation in m."""
+    thinning = SEA_LEVEL_HPA**_ICAO_EXPONENT * LAPSE_RATE / _ICAO_KELVIN * elevation
+    level = np.maximum(np.maximum(setting, 0, dtype=float) ** _ICAO_EXPONENT - thinning, 0)
+    return level ** (1 / _ICAO_EXPONENT)
 
 
 def height_effect(quantity: str, metres_up: np.ndarray, pressure: np.ndarray | float) -> np.ndarray:

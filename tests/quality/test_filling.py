@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stationcast.quality.derived import pressure_from_altimeter
+from stationcast.physics import pressure_from_altimeter
 from stationcast.quality.gaps import Origin, interpolate
 from tests.quality.weather import cleaned, sites, table
 

@@ -104,11 +104,8 @@ class Runner:
     def _fit_cache(self, job: Job) -> FitCache | None:
         if self.folder is None:
             return None
-        backtest, spec, replay = (
-            self.backtest,
-            job.candidates[0].spec,
-            self.backtest.replay_for(job.candidates[0]),
-        )
+        backtest, candidate = self.backtest, job.candidates[0]
+        spec, replay = candidate.spec, backtest.replay_for(candidate)
         if (cells := replay.task.cells) not in self._guidance:
             self._guidance[cells] = fingerprint(replay.guidance)
         data = (self._observations(), self._guidance[cells], replay.task, backtest.split, backtest.held_out)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 
 from stationcast._util.arguments import Several, items, whole_numbers
 from stationcast._util.progress import log
+from stationcast._util.wording import count
 from stationcast.backtest.plan import Candidate, Settings
 from stationcast.errors import StationcastError
 from stationcast.models.registry import model_class
@@ -88,7 +89,7 @@ def _cells(sweep: Sweep) -> Iterator[Variant]:
                 f"The study needs {cells} NWP cells at each station, and the dataset has {stored}. "
                 "Prepare it from gridded NWP, or give smaller --values."
             )
-        yield sweep.variant(f"{cells} cell{'s' * (cells > 1)}", model=f":cells={cells}", value=cells)
+        yield sweep.variant(count(cells, "cell"), model=f":cells={cells}", value=cells)
 
 
 def _width(sweep: Sweep) -> Iterator[Variant]:
@@ -112,16 +113,14 @@ def _neighbours(sweep: Sweep) -> Iterator[Variant]:
             "single-station model, such as dlinear."
         )
     most = sweep.settings.stations - 1
-    counts = sweep.numbers([count for count in (2, 4, 8, 12, 16) if count < most] + [min(max(most, 1), 16)])
+    counts = sweep.numbers([each for each in (2, 4, 8, 12, 16) if each < most] + [min(max(most, 1), 16)])
     if counts[-1] > most:
         raise StationcastError(
             f"The study needs {counts[-1]} neighbours, and each station has only {most}. "
             "Give smaller --values, or use more stations."
         )
-    for count in counts:
-        yield sweep.variant(
-            f"{count} neighbour{'s' * (count > 1)}", adapter=f":neighbours={count}", value=count
-        )
+    for each in counts:
+        yield sweep.variant(count(each, "neighbour"), adapter=f":neighbours={each}", value=each)
 
 
 def _adapter(sweep: Sweep) -> Iterator[Variant]:

@@ -2,22 +2,10 @@
 
 import numpy as np
 
-from stationcast.physics import LAPSE_RATE, humidity_from_dew_point
+from stationcast.physics import humidity_from_dew_point, pressure_from_altimeter
 from stationcast.quality.alignment import Aligned
 from stationcast.quality.flags import NEVER, Flag, Series
 from stationcast.quality.gaps import Filled, Origin
-
-# The ICAO standard atmosphere, which defines an altimeter setting.
-SEA_LEVEL_HPA = 1013.25
-SEA_LEVEL_KELVIN = 288.15
-EXPONENT = 0.190263
-
-
-def pressure_from_altimeter(setting: np.ndarray, elevation: np.ndarray | float) -> np.ndarray:
-    """Station pressure in hPa from an altimeter setting in hPa and an elevation in m."""
-    thinning = SEA_LEVEL_HPA**EXPONENT * LAPSE_RATE / SEA_LEVEL_KELVIN * elevation
-    level = np.maximum(np.maximum(setting, 0, dtype=float) ** EXPONENT - thinning, 0)
-    return level ** (1 / EXPONENT)
 
 
 def add_altimeter(pressure: Aligned, altimeter: Aligned, elevation: float) -> None:

@@ -6,7 +6,7 @@ always there, but may itself be wrong, so it counts only while the readings so f
 
 import numpy as np
 
-from stationcast.quality.derived import SEA_LEVEL_HPA, pressure_from_altimeter
+from stationcast.physics import SEA_LEVEL_HPA, pressure_from_altimeter
 from stationcast.quality.flags import Flag, Series
 
 # Distances from the standard atmosphere's pressure at the elevation. 12 hPa are about 100 m.
