@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -11,13 +11,16 @@ from stationcast._util.storage import load_arrays, load_json, save_arrays, save_
 from stationcast.dataset.preparation import Preparation
 from stationcast.errors import StationcastError
 from stationcast.features.predictors import Predictors
+from stationcast.models.adapter import Adapted
 from stationcast.models.auto import model as auto
 from stationcast.models.folder import seal
 from stationcast.models.forecaster import Forecaster
+from stationcast.models.linear import modes
 from stationcast.models.linear.ridge import Ridge
+from stationcast.models.migrations import MIGRATIONS
 from stationcast.models.spec import Spec
 from stationcast.models.trained import TrainedModel
-from stationcast.variables import VARIABLES
+from stationcast.variables import TARGETS, VARIABLES
 from tests.synthetic import make_replay, make_training
 
 REPLAY = make_replay(stations=4, days=32, horizon=3, variables=("air_temperature", "wind_speed"))
@@ -64,13 +67,78 @@ def blend(tmp_path_factory):
     return folder, forecast(fitted)
 
 
-def test_adding_and_reordering_predictors_changes_no_stored_model(blend, monkeypatch):
-    def reversed_after_a_new_one(blocks):
-        turned = {names[::-1]: block[..., ::-1] for names, block in reversed(blocks.items())}
-        return {("new",): np.full(1, 7.0)} | turned
+def reversed_after_a_new_one(blocks):
+    turned = {names[::-1]: block[..., ::-1] for names, block in reversed(blocks.items())}
+    return {("new",): np.full(1, 7.0)} | turned
 
-    change_predictors(monkeypatch, reversed_after_a_new_one)
+
+@pytest.mark.parametrize(
+    "among",
+    ["hour before: wind_speed", "solar sine 2", "roughness: wind_speed", "utc sine"],
+    ids=["at issue", "by lead", "of the spread", "past covariates"],
+)
+def test_adding_and_reordering_predictors_changes_no_stored_blend(among, blend, monkeypatch):
+    changed = []
+
+    def change(blocks):
+        changed.append(any(among in names for names in blocks))
+        return reversed_after_a_new_one(blocks) if changed[-1] else blocks
+
+    change_predictors(monkeypatch, change)
     np.testing.assert_array_equal(forecast(Forecaster.load(blend[0])), blend[1])
+    assert any(changed)
+
+
+def test_adding_and_reordering_predictors_changes_no_stored_mos(monkeypatch, tmp_path):
+    fitted = fit("linear-mos")
+    fitted.save(tmp_path)
+    expected = forecast(fitted)
+    change_predictors(monkeypatch, reversed_after_a_new_one)
+    np.testing.assert_array_equal(forecast(Forecaster.load(tmp_path)), expected)
+    assert fit("linear-mos").model.columns == ("new", *fitted.model.columns[::-1])
+
+
+def test_adding_and_reordering_predictors_changes_no_stored_adapter(blend, monkeypatch):
+    offer = Adapted._predictors
+    monkeypatch.setattr(
+        Adapted, "_predictors", lambda *args: {"new": 7.0} | dict(reversed(offer(*args).items()))
+    )
+    np.testing.assert_array_equal(forecast(Forecaster.load(blend[0])), blend[1])
+
+    monkeypatch.setattr(Adapted, "_predictors", lambda *args: {"new": 7.0})
+    with pytest.raises(StationcastError, match="predictor 'constant'"):
+        forecast(Forecaster.load(blend[0]))
+
+
+def test_adding_and_reordering_spans_changes_no_stored_modes(monkeypatch, tmp_path):
+    monkeypatch.setattr(modes, "PENALTIES", (1.0,))  # so that validation cannot switch them off
+    fitted = fit("ridge:cases=500")
+    fitted.save(tmp_path)
+    expected = forecast(fitted)
+    monkeypatch.setattr(modes, "SPANS", ((6, 0), *modes.SPANS[::-1]))
+    np.testing.assert_array_equal(forecast(Forecaster.load(tmp_path)), expected)
+    assert not np.array_equal(forecast(fit("ridge:cases=500")), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "variables"),
+    [
+        ("persistence+adapter", 3),
+        ("persistence+adapter:branches=interaction", 3),
+        ("persistence+adapter:branches=calibration", 3),
+        ("persistence+adapter", 1),
+        ("linear-mos+adapter", 3),
+        ("stella:epochs=1:steps=1+adapter", 3),
+    ],
+)
+def test_the_columns_of_a_format_1_adapter_get_their_names(text, variables, tmp_path):
+    """With three variables, the branch for variables is as wide as that for stations."""
+    training, _ = make_training(make_replay(stations=4, days=20, horizon=2, variables=TARGETS[:variables]))
+    fitted = fit(text, training)
+    fitted.save(tmp_path)
+    (tmp_path / "adapter.json").unlink()
+    MIGRATIONS[1](tmp_path, load_json(tmp_path / "model.json") | {"task": asdict(fitted.task)})
+    assert tuple(load_json(tmp_path / "adapter.json")) == fitted.model.columns
 
 
 def test_a_predictor_that_is_gone_is_named(blend, monkeypatch):

@@ -9,9 +9,11 @@ import pytest
 import xarray as xr
 
 import stationcast
+from stationcast._util.storage import load_arrays, load_json
 from stationcast.dataset import store
 from stationcast.models.auto.members import PRIORS
 from stationcast.models.folder import FORMAT_VERSION
+from stationcast.replay.screening.normals import Normals
 
 ARCHIVES = sorted(Path(__file__).parent.glob("dataset-*.tar.xz"))
 BLENDS = sorted(Path(__file__).parent.glob("blend-*.tar.xz"))
@@ -51,6 +53,24 @@ def test_every_model_gives_the_forecast_that_it_gave_then(stored):
         then = expected.loc[name].dropna(axis=1, how="all").reset_index(drop=True)
         now = stationcast.forecast(stored / "models" / name, observations, nwp=stored / "nwp.parquet")
         assert_same_forecast(now, then, name)
+
+
+def test_a_model_finds_its_variables_and_nwp_fields_by_name(stored):
+    observations = pd.read_csv(stored / "simulated/observations.csv").iloc[:, ::-1]
+    nwp = pd.read_parquet(stored / "nwp.parquet").assign(albedo=0.3).iloc[:, ::-1]
+    then = pd.read_parquet(stored / "forecasts.parquet").loc["auto"].reset_index(drop=True)
+    assert_same_forecast(stationcast.forecast(stored / "models/auto", observations, nwp=nwp), then)
+
+
+def test_every_model_keeps_its_normals(stored):
+    for folder in (stored / "models").iterdir():
+        model = stationcast.TrainedModel.load(folder)
+        if load_json(folder / "model.json")["format_version"] == 1:  # which had none
+            assert not model.normals
+            continue
+        then = load_arrays(folder / "normals.safetensors")
+        assert np.isfinite(then["level"]).any()
+        np.testing.assert_equal(Normals.restore(model.normals, len(model.stations)).arrays(), then)
 
 
 @pytest.mark.parametrize("name", ["guided.zarr", "unguided.zarr"])

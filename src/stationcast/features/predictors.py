@@ -7,10 +7,10 @@ out, and stored models still find them.
 
 Add a predictor to `_at_issue` if it is the same for every lead, to `_nwp` if it needs the NWP, and otherwise
 to `_by_lead`. New fits then take it. Of a group, the trees see only their own variable's column, unless the
-group is in `ACROSS_VARIABLES` in `models/trees/boosting.py`.
+group is in `ACROSS_VARIABLES` in `models/trees/boosting.py`. Networks also read `over_history`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -18,7 +18,7 @@ from typing import Self
 import numpy as np
 
 from stationcast._util import masked
-from stationcast._util.clock import HOURS_PER_YEAR
+from stationcast._util.clock import HOURS_PER_YEAR, harmonics
 from stationcast.errors import StationcastError
 from stationcast.features.anchor import Anchored
 from stationcast.features.neighbours import NeighbourWeights, average
@@ -30,12 +30,13 @@ from stationcast.variables import VARIABLES
 Names = tuple[str, ...]
 Blocks = dict[Names, np.ndarray]  # arrays with a column for each of the names
 
+CONSTANT = "constant"
 SOLAR_TIME = ("solar sine", "solar cosine")
 
 
 @dataclass(frozen=True, eq=False)
 class Predictors:
-    values: np.ndarray  # [B, 1 or H, N, P], NaN where unknown
+    values: np.ndarray  # [B, 1 or H or L, N, P], NaN where unknown
     names: Names
     for_fitting: Names  # those that a new model takes
     variables: Names
@@ -56,24 +57,28 @@ class Predictors:
         return {name: column for column, name in enumerate(self.names)}
 
     def columns(self, names: Sequence[str]) -> list[int]:
-        for name in names:
-            if name not in self.position:
-                raise StationcastError(
-                    f"The model uses the predictor '{name}', which this release does not have. "
-                    "Upgrade stationcast, or train the model again."
-                )
+        require(names, self.position)
         return [self.position[name] for name in names]
 
     def select(self, names: Sequence[str]) -> np.ndarray:
-        """`[B, 1 or H, N, len(names)]`."""
+        """`[..., len(names)]`."""
         columns = self.columns(names)
         if columns and columns == list(range(columns[0], columns[-1] + 1)):
             return self.values[..., columns[0] : columns[-1] + 1]  # a view, which saves a large copy
         return self.values.take(columns, axis=-1)
 
     def __getitem__(self, group: str) -> np.ndarray:
-        """`[B, 1 or H, N, V]`."""
+        """`[..., V]`."""
         return self.select(per_variable(group, self.variables))
+
+
+def require(names: Iterable[str], offered: Container[str]) -> None:
+    for name in names:
+        if name not in offered:
+            raise StationcastError(
+                f"The model uses the predictor '{name}', which this release does not have. "
+                "Upgrade stationcast, or train the model again."
+            )
 
 
 def per_variable(group: str, variables: Iterable[str]) -> Names:
@@ -99,8 +104,21 @@ def by_lead(anchored: Anchored) -> Predictors:
     return anchored.batch.remember("predictors by lead", lambda: _by_lead(anchored))
 
 
-def _groups(own: dict[str, np.ndarray], variables: Names) -> Blocks:
-    return {per_variable(group, variables): block for group, block in own.items()}
+def over_history(anchored: Anchored) -> Predictors:
+    """`[B, L, N, P]`: what goes with each hour of the history, which networks read as past covariates."""
+    batch, history, variables = anchored.batch, anchored.batch.task.history, anchored.batch.task.variables
+    blocks: Blocks = {("utc sine", "utc cosine"): harmonics(batch.past(history), 24, 1)[:, :, None]}
+    if batch.task.has_nwp:
+        recent = anchored.recent_reference[:, np.arange(-history, 0) % 24]
+        blocks[per_variable("anomaly", variables)] = anchored.past_reference[:, -history:] - recent
+        extra = tuple(f"extra {field}" for field in batch.task.fields[len(variables) :])
+        blocks[extra] = batch.past_guidance(history)[..., len(variables) :]
+    return Predictors.join((len(batch), history, len(batch.sites)), variables, blocks, {})
+
+
+def grouped(groups: dict[str, np.ndarray], variables: Names) -> Blocks:
+    """From arrays `[..., V]`, by the name of their group."""
+    return {per_variable(group, variables): block for group, block in groups.items()}
 
 
 def _at_issue(anchored: Anchored) -> Predictors:
@@ -143,7 +161,7 @@ def _at_issue(anchored: Anchored) -> Predictors:
     own |= of_neighbours if len(batch.sites) > 1 else dict.fromkeys(of_neighbours, np.zeros_like(last))
     own["silence"] = hours_silent(departures) / 24
     variables = batch.task.variables
-    return Predictors.join((len(batch), 1, len(batch.sites)), variables, _groups(own, variables), {})
+    return Predictors.join((len(batch), 1, len(batch.sites)), variables, grouped(own, variables), {})
 
 
 def _by_lead(anchored: Anchored) -> Predictors:
@@ -166,7 +184,7 @@ def _by_lead(anchored: Anchored) -> Predictors:
         own |= {name: block / scale for name, block in own_nwp.items()}
         shared |= shared_nwp
     return Predictors.join(
-        (*batch.valid.shape, len(batch.sites)), variables, _groups(own, variables) | shared, spare
+        (*batch.valid.shape, len(batch.sites)), variables, grouped(own, variables) | shared, spare
     )
 
 

@@ -1,6 +1,6 @@
 """M2Weather's adapter: the interactions that a frozen model lacks, by ridge regression on its residual."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -10,10 +10,11 @@ from scipy import sparse
 
 from stationcast._util.geography import nearest_stations
 from stationcast._util.progress import log, track
-from stationcast._util.storage import load_arrays, save_arrays
+from stationcast._util.storage import load_arrays, load_json, save_arrays, save_json
 from stationcast.dataset.stations import Sites
 from stationcast.errors import StationcastError
 from stationcast.features.anchor import Anchor
+from stationcast.features.predictors import CONSTANT, Names, require
 from stationcast.models.base import Model
 from stationcast.replay.replay import Batch
 from stationcast.replay.training import Training, thin
@@ -61,7 +62,8 @@ def _cases_last(values: np.ndarray) -> np.ndarray:
 class Adapted(Model):
     """`base` must already be fitted; it is never changed."""
 
-    coefficients: np.ndarray  # [H, V, features]
+    columns: Names
+    coefficients: np.ndarray  # [H, V, P]
     mean: np.ndarray
     deviation: np.ndarray
 
@@ -83,10 +85,11 @@ class Adapted(Model):
         climate = Anchor.fit(training).climate
         self.mean, self.deviation = climate.mean, climate.deviation
         fitting, validating = self._origins(training)
+        example = training.replay.batch(fitting[:1])
+        self.columns = tuple(self._predictors(np.zeros((1, 1, len(example.sites), len(self.mean))), example))
         gram, moment, count = self._normal_equations(training, fitting)
         validation_gram, validation_moment, _ = self._normal_equations(training, validating)
-        penalised = np.ones(gram.shape[-1])
-        penalised[: int(self.calibrates)] = 0
+        penalised = np.array([name != CONSTANT for name in self.columns], dtype=float)
         candidates = [
             np.linalg.solve(
                 gram + np.diag(penalised) * penalty * count + 1e-9 * np.eye(len(penalised)), moment
@@ -117,36 +120,31 @@ class Adapted(Model):
         return (thin(fitting, most), thin(validating, most // 3 + 1)) if most else (fitting, validating)
 
     def _normal_equations(self, training: Training, issues: np.ndarray) -> tuple[np.ndarray, ...]:
-        sums = None
-        for terms in self._batch_sums(training, issues):
-            sums = (
-                terms
-                if sums is None
-                else tuple(total + term for total, term in zip(sums, terms, strict=True))
-            )
-        assert sums is not None
-        return sums
-
-    def _batch_sums(self, training: Training, issues: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+        """Over the measured cases of each lead and variable: XᵀX, Xᵀy and their number."""
+        size = len(self.columns) + 1
+        products = np.zeros((self.task.horizon, len(self.mean), size, size))
+        count = np.zeros_like(products[..., :1, :1])
         for batch in track(training.replay.batches(issues), "Fitting the adapter"):
             offset, scale = self._units(batch)
             forecast = (self.base.predict(batch) - offset) / scale
             residual = (training.replay.truth(batch.issue) - offset) / scale - forecast
             residual = _cases_last(residual)
             measured = ~np.isnan(residual)
-            table = np.stack([*self._features(forecast, batch), residual], axis=2)
+            table = np.stack([*self._predictors(forecast, batch).values(), residual], axis=2)
             np.copyto(table, 0, where=~measured[:, :, None])
             columns = table.reshape(*table.shape[:3], -1)
-            products = columns @ columns.swapaxes(-1, -2)
-            yield products[..., :-1, :-1], products[..., :-1, -1:], measured.sum(axis=(2, 3), keepdims=True)
+            products += columns @ columns.swapaxes(-1, -2)
+            count += measured.sum(axis=(2, 3), keepdims=True)
+        return products[..., :-1, :-1], products[..., :-1, -1:], count
 
-    def _features(self, forecast: np.ndarray, batch: Batch) -> list[np.ndarray]:
+    def _predictors(self, forecast: np.ndarray, batch: Batch) -> dict[str, np.ndarray]:
         """Each `[H, V, B, N]`, from the standardised forecast."""
         forecast = _cases_last(forecast)
-        columns = [np.ones_like(forecast), forecast] if self.calibrates else []
+        columns = {CONSTANT: np.ones_like(forecast), "forecast": forecast} if self.calibrates else {}
         if self.couples_variables:
             across = _standardise(forecast, axis=1)
-            columns += [np.roll(across, -shift, axis=1) for shift in range(1, forecast.shape[1])]
+            for shift in range(1, forecast.shape[1]):  # from the target, along the model's stored variables
+                columns[f"variable +{shift}"] = np.roll(across, -shift, axis=1)
         if self.couples_stations:
             neighbours = self.options.neighbours
             graph = batch.replay.remember(
@@ -154,17 +152,19 @@ class Adapted(Model):
             )
             across = _standardise(forecast, axis=3)
             spread = across.reshape(-1, len(batch.sites)).T
-            for _ in range(2):
+            for hops in (1, 2):
                 spread = graph @ spread
-                columns.append(spread.T.reshape(across.shape) - across)
+                columns[f"neighbours {hops}"] = spread.T.reshape(across.shape) - across
         return columns
 
     def predict(self, batch: Batch) -> np.ndarray:
         offset, scale = self._units(batch)
         forecast = self.base.predict(batch)
         change = np.zeros((self.task.horizon, len(self.mean), len(batch), len(batch.sites)))
-        for number, feature in enumerate(self._features((forecast - offset) / scale, batch)):
-            change += feature * self.coefficients[:, :, number, None, None]
+        offered = self._predictors((forecast - offset) / scale, batch)
+        require(self.columns, offered)
+        for column, name in enumerate(self.columns):
+            change += offered[name] * self.coefficients[:, :, column, None, None]
         return (forecast + scale * change.transpose(2, 0, 3, 1)).astype(np.float32)
 
     def quantiles(self, batch: Batch, point: np.ndarray, levels: Sequence[float]) -> np.ndarray | None:
@@ -195,9 +195,11 @@ class Adapted(Model):
     def save_correction(self, folder: Path) -> None:
         """The adapter, without the base model."""
         arrays = {"coefficients": self.coefficients, "mean": self.mean, "deviation": self.deviation}
+        save_json(folder / "adapter.json", self.columns)
         save_arrays(folder / "adapter.safetensors", arrays)
 
     def load_correction(self, folder: Path) -> None:
+        self.columns = tuple(load_json(folder / "adapter.json"))
         arrays = load_arrays(folder / "adapter.safetensors")
         self.coefficients, self.mean, self.deviation = (
             arrays["coefficients"],

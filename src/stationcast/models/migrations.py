@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from stationcast._util.storage import load_arrays, load_json, save_arrays, save_json
 
 Json = dict[str, Any]
@@ -30,23 +32,19 @@ _OF_NWP = (
 _SUN = ("solar sine", "solar cosine", "solar sine 2", "solar cosine 2", "sun")
 _SECTORS = ("wind east", "wind north", "wind east north", "wind east less north", "wind calm")
 _ACROSS_VARIABLES = "last, day, near last, anomaly, from now, from horizon mean, trend, older runs"
+_OF_SPREAD = "hours since report, size, network size, roughness, last size, ridge, daily cycle"
+_MULTI_STATION = (
+    "auto", "ridge", "boosting", "tf-stnet", "joint", "histgnn", "graph-wavenet", "megacrn", "corrformer",
+    "s2transformer", "cdpnet", "stella", "easyst",
+)  # fmt: skip
+_MODE_SPANS = ((3, 0), (12, 3), (24, 12), (48, 24))
 
 
 def _from_format_1(folder: Path, description: Json) -> Json:
     """Format 1 knew variables by name alone, and predictors by position."""
+    _name_predictors(folder, description)
     task = description["task"]
     variables = task["variables"]
-    without_nwp = task | {"fields": []}
-    for path in folder.rglob("ridge.safetensors"):
-        _name_ridge(path.parent, without_nwp if path.parent.name == "without-nwp" else task)
-    for path in folder.rglob(f"trees_{variables[0]}.txt"):
-        save_json(path.with_name("trees.json"), {name: _of_trees(task, name) for name in variables})
-    for path in folder.rglob("encoding.safetensors"):
-        covariates = []
-        if "future" in load_arrays(path):
-            covariates = _by_lead(task if load_json(path.with_name("network.json"))["nwp"] else without_nwp)
-        save_json(path.with_name("encoding.json"), {"covariates": covariates})
-
     guided = [name for name, is_guided in zip(variables, task["guided"], strict=False) if is_guided]
     source = {"fields": task["fields"], "guided": guided, "cells": task["cells"]}
     return description | {
@@ -57,6 +55,31 @@ def _from_format_1(folder: Path, description: Json) -> Json:
         "sources": {"nwp": source} if task["fields"] else {},
         "cuts": [],
     }
+
+
+def _name_predictors(folder: Path, description: Json) -> None:
+    task = description["task"]
+    variables = task["variables"]
+    without_nwp = task | {"fields": []}
+    for path in folder.rglob("ridge.safetensors"):
+        _name_ridge(path.parent, without_nwp if path.parent.name == "without-nwp" else task)
+    for path in folder.rglob(f"trees_{variables[0]}.txt"):
+        save_json(path.with_name("trees.json"), {name: _of_trees(task, name) for name in variables})
+    for path in folder.rglob(f"spread_{variables[0]}.txt"):
+        save_json(path.with_name("spread.json"), {name: _of_spread(task, name) for name in variables})
+    for path in folder.rglob("modes.safetensors"):
+        save_arrays(path, load_arrays(path) | {"spans": np.array(_MODE_SPANS)})
+    for path in folder.rglob("mos.safetensors"):
+        clock = ("utc sine", "utc sine 2", "utc cosine", "utc cosine 2")
+        save_json(path.with_name("mos.json"), ["constant", *_each("corrected reference", variables), *clock])
+    for path in folder.rglob("adapter.safetensors"):
+        save_json(path.with_name("adapter.json"), _of_adapter(description, folder, path))
+    for path in folder.rglob("encoding.safetensors"):
+        covariates = {}
+        if "future" in load_arrays(path):
+            seen = task if load_json(path.with_name("network.json"))["nwp"] else without_nwp
+            covariates = {"past": _over_history(seen), "future": _by_lead(seen)}
+        save_json(path.with_name("encoding.json"), covariates)
 
 
 def _name_ridge(folder: Path, task: Json) -> None:
@@ -88,6 +111,29 @@ def _by_lead(task: Json) -> list[str]:
             shared += [f"extra {name} {change}" for name in extra]
         shared += [*_SECTORS * windy, *(f"extra {name}" for name in extra)]
     return _each(own, variables) + shared
+
+
+def _over_history(task: Json) -> list[str]:
+    variables, fields = task["variables"], task["fields"]
+    of_nwp = [*_each("anomaly", variables), *(f"extra {name}" for name in fields[len(variables) :])]
+    return ["utc sine", "utc cosine", *(of_nwp if fields else [])]
+
+
+def _of_adapter(description: Json, folder: Path, path: Path) -> list[str]:
+    if path.parent == folder:
+        branches, base = description["adapter"]["branches"], description["name"]
+    else:  # a member of auto, which gets every branch
+        branches, base = "full", None
+    calibration = [] if branches == "interaction" else ["constant", "forecast"]
+    stations = [] if branches == "calibration" or base in _MULTI_STATION else ["neighbours 1", "neighbours 2"]
+    others = load_arrays(path)["coefficients"].shape[-1] - len(calibration) - len(stations)
+    return [*calibration, *(f"variable +{shift + 1}" for shift in range(others)), *stations]
+
+
+def _of_spread(task: Json, target: str) -> list[str]:
+    own = _OF_SPREAD + ", anomaly, trend size, older runs size" * bool(task["fields"])
+    levels = _each("ridge forecast", [name for name in task["variables"] if name in _COMPARABLE])
+    return [*_each(own, [target]), *levels, "solar sine", "solar cosine", "sun"]
 
 
 def _of_trees(task: Json, target: str) -> list[str]:

@@ -16,7 +16,6 @@ from stationcast.features.silence import hours_silent
 from stationcast.features.sparse_reports import between_reports, hourly
 from stationcast.models.auto.spread import Spread
 from stationcast.models.linear.ridge import Ridge
-from stationcast.models.trees import gbm
 from stationcast.replay.observations import bridge_gaps
 from stationcast.replay.replay import ALWAYS, Batch
 
@@ -94,13 +93,12 @@ class Intervals:
         return by_lead * masked.ratio(recent, usual)
 
     def save(self, folder: Path) -> None:
-        gbm.save_boosters(folder, "spread", self.spread.boosters, self.spread.ridge.task.variables)
+        self.spread.save(folder)
         save_arrays(folder / "intervals.safetensors", {"shape": self.shape, "without_nwp": self.without_nwp})
 
     @classmethod
     def load(cls, folder: Path, ridge: Ridge) -> Self:
-        spread = Spread(ridge, gbm.load_boosters(folder, "spread", ridge.task.variables))
-        return cls(spread, **load_arrays(folder / "intervals.safetensors"))
+        return cls(Spread.load(folder, ridge), **load_arrays(folder / "intervals.safetensors"))
 
 
 def width(spread: Spread, batch: Batch) -> np.ndarray:

@@ -1,6 +1,7 @@
 """How large an error to expect in each situation: small trees on the size of the ridge's residual."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import lightgbm
@@ -17,8 +18,8 @@ from stationcast.replay.replay import Batch
 from stationcast.replay.training import Training
 
 TREES = 60
-# These first columns, the hours since the last report and the sizes of recent errors, can only widen.
-RISING_COLUMNS = 5
+# The expected error can only rise with these groups of predictors.
+RISING = ("hours since report", "size", "network size", "roughness", "last size")
 TYPICAL_SIZE = 0.8  # the mean absolute value of a scaled departure; it stands in for one that is unknown
 # Trees see too few outages to learn their cost, so a silent day and an empty memory each add a fixed share.
 SILENCE_COST, FORGETTING_COST = 0.1, 0.15
@@ -42,25 +43,37 @@ SETTINGS = {
 class Spread:
     ridge: Ridge
     boosters: list[lightgbm.Booster]
+    columns: gbm.Columns
 
     @classmethod
     def fit(cls, ridge: Ridge, training: Training, rows: int) -> Self:
+        offered = _predictors(ridge, ridge.anchor.at(training.replay.batch(training.issues[:1]))).for_fitting
+        levels = predictors.per_variable("ridge forecast", ridge.task.variables)
+        columns = {
+            target: [
+                name for name in offered if name in levels or not predictors.is_about_another(name, target)
+            ]
+            for target in ridge.task.variables
+        }
+
         def describe(batch: Batch) -> tuple[gbm.Table, np.ndarray]:
             anchored = ridge.anchor.at(batch)
             residual = anchored.target(training.replay.truth(batch.issue)) - ridge.departure(anchored)
-            return _table(ridge, anchored), np.clip(np.abs(residual), 0.01, 4)
+            return _table(ridge, columns, anchored), np.clip(np.abs(residual), 0.01, 4)
 
         boosters = []
-        for cases in gbm.sample_cases(training, training.issues, rows, 0, describe):
-            constraints = [int(column < RISING_COLUMNS) for column in range(cases[0].shape[1])]
+        sampled = gbm.sample_cases(training, training.issues, rows, 0, describe)
+        for target, cases in zip(ridge.task.variables, sampled, strict=True):
+            constraints = [int(name.partition(": ")[0] in RISING) for name in columns[target]]
             settings = SETTINGS | {"monotone_constraints": constraints, "seed": training.seed}
             boosters.append(gbm.grow(settings, cases, TREES, otherwise=TYPICAL_SIZE))
-        return cls(ridge, boosters)
+        return cls(ridge, boosters, columns)
 
     def expected_error(self, batch: Batch) -> np.ndarray:
         """The mean absolute error to expect, `[B, H, N, V]` in physical units."""
         anchored = self.ridge.anchor.at(batch)
-        scaled = gbm.predict_all(self.boosters, _table(self.ridge, anchored), anchored.value.shape[:3])
+        table = _table(self.ridge, self.columns, anchored)
+        scaled = gbm.predict_all(self.boosters, table, anchored.value.shape[:3])
         forgotten = np.maximum(1 - anchored.evidence / AMPLE_EVIDENCE, 0)
         widening = 1 + SILENCE_COST * anchored.silence / 24 + FORGETTING_COST * forgotten
         if batch.task.has_nwp:
@@ -68,6 +81,13 @@ class Spread:
             late = _overdue(batch)[:, None, None, None] / ageing * self.ridge.anchor.guided
             widening = widening * (1 + late + MISSING_FIELDS_COST * _missing_fields(batch))
         return (scaled * widening * self.ridge.anchor.scale).astype(np.float32)
+
+    def save(self, folder: Path) -> None:
+        gbm.save_boosters(folder, "spread", self.boosters, self.columns)
+
+    @classmethod
+    def load(cls, folder: Path, ridge: Ridge) -> Self:
+        return cls(ridge, *gbm.load_boosters(folder, "spread", ridge.task.variables))
 
 
 def _overdue(batch: Batch) -> np.ndarray:
@@ -88,8 +108,12 @@ def _missing_fields(batch: Batch) -> np.ndarray:
     return np.isnan(batch.nearest(batch.valid)[..., expected]).mean(axis=-1, keepdims=True)
 
 
-def _table(ridge: Ridge, anchored: Anchored) -> gbm.Table:
-    """Stored trees know these columns by position, so a change to them needs a new model format."""
+def _table(ridge: Ridge, columns: gbm.Columns, anchored: Anchored) -> gbm.Table:
+    offered = _predictors(ridge, anchored)
+    return lambda variable, rows: offered.select(columns[offered.variables[variable]])[rows]
+
+
+def _predictors(ridge: Ridge, anchored: Anchored) -> predictors.Predictors:
     batch, past = anchored.batch, anchored.departures
     by_lead, linear = predictors.by_lead(anchored), ridge.departure(anchored)
     # Departures fade as a silence grows. Their size is known for longer, and then gives way to the typical.
@@ -99,26 +123,32 @@ def _table(ridge: Ridge, anchored: Anchored) -> gbm.Table:
     roughness = (
         masked.mean(np.abs(np.diff(past[:, -24:], axis=1)), axis=1, keepdims=True) + stale**2 * TYPICAL_SIZE
     )
-    sizes = (size, masked.mean(size, axis=2, keepdims=True), roughness, np.abs(past[:, -1:]))
+    sizes = {
+        "size": size,
+        "network size": masked.mean(size, axis=2, keepdims=True),
+        "roughness": roughness,
+        "last size": np.abs(past[:, -1:]),
+    }
     # A silence counts as extra lead, but does not make the NWP any older.
     silence = np.where(
         anchored.anchor.guided & anchored.has_record,
         np.minimum(anchored.silence, GUIDED_SILENCE),
         anchored.silence,
     )
-    own = [
-        np.arange(batch.task.horizon)[:, None, None] + silence,
-        *(masked.fill(each, TYPICAL_SIZE) for each in sizes),
-        linear,
-        by_lead["daily cycle"],
-    ]
+    own = {
+        "hours since report": np.arange(batch.task.horizon)[:, None, None] + silence,
+        **{group: masked.fill(values, TYPICAL_SIZE) for group, values in sizes.items()},
+        "ridge": linear,
+        "daily cycle": by_lead["daily cycle"],
+    }
     if batch.task.has_nwp:
-        own += [by_lead["anomaly"], np.abs(by_lead["trend"]), np.abs(by_lead["older runs"])]
-    level = anchored.forecast(linear)[..., ridge.comparable]
-    shared = np.concatenate([level, by_lead.select([*predictors.SOLAR_TIME, "sun"])], axis=-1)
-
-    def table(variable: int, rows: gbm.Rows) -> np.ndarray:
-        columns = [np.broadcast_to(column, linear.shape)[*rows, variable] for column in own]
-        return np.concatenate([np.stack(columns, axis=-1), shared[rows]], axis=-1, dtype=np.float32)
-
-    return table
+        own |= {
+            "anomaly": by_lead["anomaly"],
+            "trend size": np.abs(by_lead["trend"]),
+            "older runs size": np.abs(by_lead["older runs"]),
+        }
+    variables, sun = batch.task.variables, (*predictors.SOLAR_TIME, "sun")
+    levels = predictors.per_variable("ridge forecast", (variables[at] for at in ridge.comparable))
+    shared = {levels: anchored.forecast(linear)[..., ridge.comparable], sun: by_lead.select(sun)}
+    blocks = predictors.grouped(own, variables) | shared
+    return predictors.Predictors.join(linear.shape[:3], variables, blocks, {})

@@ -30,6 +30,7 @@ Residual = Callable[[Batch], tuple[Anchored, np.ndarray]]
 class NetworkModes:
     """A ridge per station on the leading principal components of the network's recent departures."""
 
+    spans: np.ndarray  # the `SPANS` that it was fitted on
     patterns: np.ndarray  # [V, N, modes]
     spread: np.ndarray  # [S] of the scores
     effects: np.ndarray  # [S, knots, N, V]
@@ -68,12 +69,12 @@ class NetworkModes:
             ]
             penalties = np.array(PENALTIES)[np.argmin(errors, axis=1)]
         effects = np.stack([solve(*choice) for choice in enumerate(penalties)], axis=-1)
-        return cls(patterns, spread, effects.astype(np.float32), penalties)
+        return cls(np.array(SPANS), patterns, spread, effects.astype(np.float32), penalties)
 
     def departure(self, anchored: Anchored, trained: Sites) -> np.ndarray:
         """`[B, H, N, V]`, scaled. Absent stations count as silent, and new ones get nothing."""
         position = anchored.batch.sites.positions_in(trained)
-        known, present = position >= 0, _recent(anchored)
+        known, present = position >= 0, _recent(anchored, self.spans)
         recent = np.zeros((*present.shape[:2], len(trained), present.shape[3]), dtype=np.float32)
         recent[:, :, position[known]] = present[:, :, known]
         at_knots = np.tensordot(_scores(recent, self.patterns) / self.spread, self.effects, 1)
@@ -88,11 +89,11 @@ class NetworkModes:
         return cls(**load_arrays(folder / "modes.safetensors"))
 
 
-def _recent(anchored: Anchored) -> np.ndarray:
+def _recent(anchored: Anchored, spans: np.ndarray) -> np.ndarray:
     """`[B, spans, N, V]`."""
     past = anchored.departures
-    spans = [masked.mean(past[:, -oldest : past.shape[1] - newest], axis=1) for oldest, newest in SPANS]
-    return masked.fill(np.stack(spans, axis=1))
+    means = [masked.mean(past[:, -oldest : past.shape[1] - newest], axis=1) for oldest, newest in spans]
+    return masked.fill(np.stack(means, axis=1))
 
 
 def _scores(recent: np.ndarray, patterns: np.ndarray) -> np.ndarray:
@@ -109,6 +110,6 @@ def _gather(training: Training, issues: np.ndarray, residual: Residual) -> tuple
     to_knots = np.linalg.pinv(_lead_basis(training.replay.task.horizon))
     recent, targets = [], []
     for anchored, left in map(residual, training.replay.batches(issues)):
-        recent.append(_recent(anchored))
+        recent.append(_recent(anchored, np.array(SPANS)))
         targets.append(np.einsum("kh,bhnv->bknv", to_knots, masked.fill(left), optimize=True))
     return np.concatenate(recent), np.concatenate(targets)

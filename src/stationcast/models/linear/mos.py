@@ -6,8 +6,9 @@ import numpy as np
 
 from stationcast._util import masked
 from stationcast._util.clock import harmonics
-from stationcast._util.storage import load_arrays, save_arrays
+from stationcast._util.storage import load_arrays, load_json, save_arrays, save_json
 from stationcast.features.anchor import Anchor, Anchored
+from stationcast.features.predictors import CONSTANT, Names, Predictors, per_variable
 from stationcast.models.baselines import Baseline
 from stationcast.replay.replay import Batch
 from stationcast.replay.training import Training, thin
@@ -22,16 +23,18 @@ class LinearMos(Baseline):
     source = "Glahn and Lowry, J. Appl. Meteorol. 1972"
     uses_nwp = needs_nwp = True
 
+    columns: Names
     coefficients: np.ndarray  # [N + 1, V, P]; the last row serves stations without a record
 
     def fit(self, training: Training) -> None:
         training.require_windows("linear-mos")
         self.anchor, replay = Anchor.fit(training), training.replay
+        self.columns = _predictors(self.anchor.at(replay.batch(training.issues[:1]))).for_fitting
         gram, moment = np.zeros(1), np.zeros(1)
         for batch in replay.batches(thin(training.issues, 2000)):
             anchored = self.anchor.at(batch)
             error = replay.truth(batch.issue) - anchored.reference - anchored.usual_level
-            design = self._design(anchored).astype(float)
+            design = _predictors(anchored).select(self.columns).astype(float)
             gram = gram + np.einsum("bhnv,bhnp,bhnq->nvpq", ~np.isnan(error), design, design, optimize=True)
             moment = moment + np.einsum("bhnv,bhnp->nvp", masked.fill(error), design)[..., None]
         # Each hour comes up once for every lead.
@@ -40,26 +43,33 @@ class LinearMos(Baseline):
         own = np.linalg.solve(gram + prior, moment + prior @ common)
         self.coefficients = np.concatenate([own, common[None]])[..., 0].astype(np.float32)
 
-    def _design(self, anchored: Anchored) -> np.ndarray:
-        batch, climate = anchored.batch, self.anchor.climate
-        nwp = masked.fill((anchored.reference + anchored.usual_level - climate.mean) / climate.deviation)
-        clock = harmonics(batch.valid, 24, 2)[:, :, None].repeat(len(batch.sites), axis=2)
-        return np.concatenate([np.ones_like(nwp[..., :1]), nwp, clock], axis=-1)
-
     def predict(self, batch: Batch) -> np.ndarray:
         anchored = self.anchor.at(batch)
         coefficients = self.coefficients[batch.sites.positions_in(self.anchor.climate.sites)]
-        correction = np.einsum("bhnp,nvp->bhnv", self._design(anchored), coefficients)
+        correction = np.einsum("bhnp,nvp->bhnv", _predictors(anchored).select(self.columns), coefficients)
         return anchored.or_usual(anchored.reference + anchored.usual_level + correction)
 
     def save(self, folder: Path) -> None:
         super().save(folder)
+        save_json(folder / "mos.json", self.columns)
         save_arrays(folder / "mos.safetensors", {"coefficients": self.coefficients})
 
     def load(self, folder: Path) -> None:
         super().load(folder)
+        self.columns = tuple(load_json(folder / "mos.json"))
         self.coefficients = load_arrays(folder / "mos.safetensors")["coefficients"]
 
     @property
     def parameters(self) -> int:
         return self.coefficients.size
+
+
+def _predictors(anchored: Anchored) -> Predictors:
+    batch, climate, variables = anchored.batch, anchored.anchor.climate, anchored.batch.task.variables
+    level = masked.fill((anchored.reference + anchored.usual_level - climate.mean) / climate.deviation)
+    blocks = {
+        (CONSTANT,): np.ones(1),
+        per_variable("corrected reference", variables): level,
+        ("utc sine", "utc sine 2", "utc cosine", "utc cosine 2"): harmonics(batch.valid, 24, 2)[:, :, None],
+    }
+    return Predictors.join(level.shape[:3], variables, blocks, {})

@@ -19,7 +19,7 @@ PENALTIES = (0.001, 0.004, 0.016, 0.06, 0.25, 1.0, 4.0)  # per case, on standard
 OTHER_VARIABLES = (1, 8, 64)  # how much harder the predictors about other variables are penalised
 LARGEST_TARGET = 4  # in deviations: one freak error should not steer the fit
 OUTAGES = 0.04
-CONSTANT, TIMES = "constant", " × "
+TIMES = " × "
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Ridge(Model):
 
     @property
     def columns(self) -> predictors.Names:
-        return (CONSTANT, *self.issue_names, *self.lead_names, *self.interactions)
+        return (predictors.CONSTANT, *self.issue_names, *self.lead_names, *self.interactions)
 
     @property
     def comparable(self) -> list[int]:

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from stationcast._util import masked
-from stationcast._util.clock import harmonics
 from stationcast._util.storage import load_arrays, load_json, save_arrays, save_json
 from stationcast.dataset.stations import Sites
 from stationcast.features import predictors
@@ -19,6 +18,7 @@ from stationcast.replay.replay import Batch, Replay
 from stationcast.replay.training import Training
 
 FURTHEST_DAY = 110_000  # from 1970: beyond any time that a dataset can hold
+COVARIATES = {"past": predictors.over_history, "future": predictors.by_lead}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,25 +26,24 @@ class Encoding:
     anchor: Anchor
     anchored: bool
     cells: int
-    covariates: predictors.Names  # those that vary with the lead; none if the network reads no covariates
+    covariates: dict[str, predictors.Names]  # for each of `COVARIATES`; empty if the network reads none
     moments: dict[str, np.ndarray]  # [2, P] for each anchored input: its mean and deviation in training
 
     @classmethod
     def fit(cls, training: Training, anchored: bool, cells: int, covariates: bool = False) -> Self:
-        encoding = cls(Anchor.fit(training), anchored, min(cells, training.replay.task.cells), (), {})
+        encoding = cls(Anchor.fit(training), anchored, min(cells, training.replay.task.cells), {}, {})
         if not anchored:
             return encoding
         sample = training.sample()
         if covariates:
-            encoding = replace(
-                encoding, covariates=predictors.by_lead(encoding.anchor.at(sample)).for_fitting
-            )
+            example = encoding.anchor.at(sample)
+            names = {kind: offer(example).for_fitting for kind, offer in COVARIATES.items()}
+            encoding = replace(encoding, covariates=names)
         inputs = encoding._anchored_inputs(sample)
         return replace(encoding, moments={name: masked.moments(values) for name, values in inputs.items()})
 
     def shape(self, history: int, horizon: int) -> Shape:
         sites = self.anchor.climate.sites
-        past, future = (self.moments[name].shape[1] if self.covariates else 0 for name in ("past", "future"))
         return Shape(
             history,
             horizon,
@@ -52,8 +51,8 @@ class Encoding:
             sites.latitude,
             sites.longitude,
             self.cells,
-            past,
-            future,
+            len(self.covariates.get("past", ())),
+            len(self.covariates.get("future", ())),
         )
 
     def standardisation(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
@@ -100,21 +99,13 @@ class Encoding:
         )
 
     def _anchored_inputs(self, batch: Batch) -> dict[str, np.ndarray]:
-        anchored, history = self.anchor.at(batch), batch.task.history
-        variables = len(batch.task.variables)
+        anchored, variables = self.anchor.at(batch), len(batch.task.variables)
         if self.cells:
             guidance = self._cells(batch) - anchored.ahead(anchored.recent_reference)[..., None, :]
         else:
             guidance = np.empty((*batch.valid.shape, len(batch.sites), 0, variables), np.float32)
-        if not self.covariates:
-            return {"guidance": guidance}
-        past = harmonics(batch.past(history), 24, 1)[:, :, None].repeat(len(batch.sites), axis=2)
-        if self.cells:
-            recent = anchored.recent_reference[:, np.arange(-history, 0) % 24]
-            anomaly = anchored.past_reference[:, -history:] - recent
-            past = np.concatenate([past, anomaly, batch.past_guidance(history)[..., variables:]], axis=-1)
-        future = predictors.by_lead(anchored).select(self.covariates)
-        return {"guidance": guidance, "past": past, "future": future}
+        chosen = {kind: COVARIATES[kind](anchored).select(names) for kind, names in self.covariates.items()}
+        return {"guidance": guidance} | chosen
 
     def _plain(self, batch: Batch) -> tuple[np.ndarray, ...]:
         climate = self.anchor.climate
@@ -146,13 +137,13 @@ class Encoding:
 
     def save(self, folder: Path) -> None:
         self.anchor.save(folder)
-        save_json(folder / "encoding.json", {"covariates": self.covariates})
+        save_json(folder / "encoding.json", self.covariates)
         save_arrays(folder / "encoding.safetensors", self.moments | {"cells": np.array(self.cells)})
 
     @classmethod
     def load(cls, folder: Path, anchored: bool) -> Self:
         moments = load_arrays(folder / "encoding.safetensors")
-        covariates = tuple(load_json(folder / "encoding.json")["covariates"])
+        covariates = {kind: tuple(names) for kind, names in load_json(folder / "encoding.json").items()}
         return cls(Anchor.load(folder), anchored, int(moments.pop("cells")), covariates, moments)
 
 

@@ -11,7 +11,6 @@ import lightgbm
 import numpy as np
 
 from stationcast._util.progress import track
-from stationcast._util.storage import load_json, save_json
 from stationcast.errors import StationcastError
 from stationcast.features import predictors
 from stationcast.features.anchor import Anchor, Anchored
@@ -60,7 +59,7 @@ class Boosting(Model):
 
     ridge: Ridge
     boosters: list[lightgbm.Booster]
-    columns: dict[str, list[str]]  # the predictors of each target's trees
+    columns: gbm.Columns
 
     def fit(self, training: Training) -> None:
         deadline = training.deadline()
@@ -205,9 +204,7 @@ class Boosting(Model):
 
     def save_correction(self, folder: Path) -> None:
         """The trees, without the ridge."""
-        save_json(folder / "trees.json", self.columns)
-        gbm.save_boosters(folder, "trees", self.boosters, self.task.variables)
+        gbm.save_boosters(folder, "trees", self.boosters, self.columns)
 
     def load_correction(self, folder: Path) -> None:
-        self.columns = load_json(folder / "trees.json")
-        self.boosters = gbm.load_boosters(folder, "trees", self.task.variables)
+        self.boosters, self.columns = gbm.load_boosters(folder, "trees", self.task.variables)

@@ -9,6 +9,7 @@ import lightgbm
 import numpy as np
 
 from stationcast._util.progress import track
+from stationcast._util.storage import load_json, save_json
 from stationcast.models.trees import fast_prediction
 from stationcast.replay.replay import Batch
 from stationcast.replay.training import Training, outages, thin
@@ -16,6 +17,7 @@ from stationcast.replay.training import Training, outages, thin
 Rows = tuple[np.ndarray, ...]  # indices of issue time, lead and station
 Table = Callable[[int, Rows], np.ndarray]  # the predictors of one variable
 Cases = tuple[np.ndarray, np.ndarray]  # predictors and target
+Columns = dict[str, list[str]]  # the names of each target's predictors
 
 PATIENCE = 30
 SETTINGS = {"max_bin": 63, "force_col_wise": True, "deterministic": True, "verbosity": -1}
@@ -84,15 +86,17 @@ def count_leaves(boosters: Iterable[lightgbm.Booster]) -> int:
     return sum(tree["num_leaves"] for booster in boosters for tree in booster.dump_model()["tree_info"])
 
 
-def save_boosters(
-    folder: Path, prefix: str, boosters: list[lightgbm.Booster], variables: tuple[str, ...]
-) -> None:
-    for name, booster in zip(variables, boosters, strict=True):
-        (folder / f"{prefix}_{name}.txt").write_bytes(booster.model_to_string().encode())
+def save_boosters(folder: Path, prefix: str, boosters: list[lightgbm.Booster], columns: Columns) -> None:
+    save_json(folder / f"{prefix}.json", columns)
+    for target, booster in zip(columns, boosters, strict=True):
+        (folder / f"{prefix}_{target}.txt").write_bytes(booster.model_to_string().encode())
 
 
-def load_boosters(folder: Path, prefix: str, variables: tuple[str, ...]) -> list[lightgbm.Booster]:
-    return [
-        lightgbm.Booster(model_str=(folder / f"{prefix}_{name}.txt").read_bytes().decode())
-        for name in variables
-    ]
+def load_boosters(
+    folder: Path, prefix: str, targets: tuple[str, ...]
+) -> tuple[list[lightgbm.Booster], Columns]:
+    texts = ((folder / f"{prefix}_{target}.txt").read_bytes().decode() for target in targets)
+    stored = load_json(folder / f"{prefix}.json")
+    return [lightgbm.Booster(model_str=text) for text in texts], {
+        target: stored[target] for target in targets
+    }
