@@ -69,10 +69,8 @@ class Anchor:
         guided = np.array([VARIABLES[name].anchor == "nwp" for name in task.variables])
         guided &= task.guided or False
         total = np.zeros((24, len(replay.sites), len(task.variables)))
-        anchor, count = (
-            cls(climate, guided, total, climate.deviation, np.zeros_like(climate.mean)),
-            np.zeros_like(total),
-        )
+        count = np.zeros_like(total)
+        anchor = cls(climate, guided, total, climate.deviation, np.zeros_like(climate.mean))
         for hours in in_blocks(training.hours, len(replay.sites)):
             wider = np.arange(hours[0] - MARGIN, hours[-1] + 1)
             errors = replay.verifying.accepted(wider) - anchor.past_reference(wider, replay)

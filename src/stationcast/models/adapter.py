@@ -201,8 +201,5 @@ class Adapted(Model):
     def load_correction(self, folder: Path) -> None:
         self.columns = tuple(load_json(folder / "adapter.json"))
         arrays = load_arrays(folder / "adapter.safetensors")
-        self.coefficients, self.mean, self.deviation = (
-            arrays["coefficients"],
-            arrays["mean"],
-            arrays["deviation"],
-        )
+        self.coefficients = arrays["coefficients"]
+        self.mean, self.deviation = arrays["mean"], arrays["deviation"]

@@ -11,6 +11,7 @@ from stationcast.models.base import Model
 from stationcast.models.registry import model_class
 from stationcast.replay.replay import Task
 
+ADAPTER = re.compile(r"\+adapter(?=:|$)", re.IGNORECASE)
 LARGEST_NUMBER = 10**9  # LightGBM and others hold their settings in 32 bits
 
 
@@ -25,7 +26,7 @@ class Spec:
     def parse(cls, text: str, network_defaults: Mapping[str, Any] | None = None) -> Self:
         """`network_defaults` are a protocol's settings: they apply to networks, under any explicit option."""
         text = text.strip()
-        base, *adapter = re.split(r"\+adapter(?=:|$)", text, maxsplit=1, flags=re.IGNORECASE)
+        base, *adapter = ADAPTER.split(text, maxsplit=1)
         name, *settings = _split(base)
         model = model_class(name.lower())
         given = _read_settings(name, model.Options, settings)
@@ -45,8 +46,7 @@ class Spec:
     @property
     def base(self) -> Self:
         """The same model without the adapter."""
-        text = re.split(r"\+adapter(?=:|$)", self.text, flags=re.IGNORECASE)[0]
-        return type(self)(text, self.name, self.options, None)
+        return replace(self, text=ADAPTER.split(self.text)[0], adapter=None)
 
     def narrow(self, task: Task) -> Task:
         """The task with only the NWP cells that this model reads."""

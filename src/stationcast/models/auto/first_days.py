@@ -31,9 +31,8 @@ class FirstDays(Baseline):
     def fit(self, training: Training) -> None:
         training = training.with_validation()
         self.anchor, replay = Anchor.fit(training), training.replay
-        errors = replay.verifying.accepted(training.hours) - self.anchor.past_reference(
-            training.hours, replay
-        )
+        hours = training.hours
+        errors = replay.verifying.accepted(hours) - self.anchor.past_reference(hours, replay)
         errors -= self.anchor.height_effect(replay.sites)
         means = masked.mean(errors, axis=0)
         within = masked.deviation(errors - means, (0, 1)) ** 2
@@ -52,16 +51,13 @@ class FirstDays(Baseline):
         anchored, (between, within) = self.anchor.at(batch), self.variances
         reporting = ~np.isnan(anchored.errors[:, -2:]).all(axis=1, keepdims=True)
         # A few days show only part of what the weather can do, so their variance is raised by half.
-        variance = 1.5 * within * (1 - reporting * self._persistence() ** 2) + between * (
-            1 - self._trust(anchored)
-        )
+        variance = 1.5 * within * (1 - reporting * self._persistence() ** 2)
+        variance = variance + between * (1 - self._trust(anchored))
         if (missing := np.isnan(anchored.reference)).any():
-            variance = variance + Gaps(missing, self.task.variables).unknown(batch.replay) * self._weather(
-                anchored
-            )
-        return point[..., None] + np.sqrt(variance)[..., None] * stats.logistic.ppf(
-            levels, scale=3**0.5 / np.pi
-        )
+            unknown = Gaps(missing, self.task.variables).unknown(batch.replay)
+            variance = variance + unknown * self._weather(anchored)
+        units = stats.logistic.ppf(levels, scale=3**0.5 / np.pi)  # of variance one
+        return point[..., None] + np.sqrt(variance)[..., None] * units
 
     def _weather(self, anchored: Anchored) -> np.ndarray:
         """`[N, V]`: the variance about the climatology. At a new site it includes that between stations."""
@@ -79,9 +75,8 @@ class FirstDays(Baseline):
         return samples * between / (samples * between + within)
 
     def _persistence(self) -> np.ndarray:
-        return np.exp(-np.arange(1, self.task.horizon + 1, dtype=np.float32) / LATEST_ERROR_HOURS)[
-            :, None, None
-        ]
+        leads = np.arange(1, self.task.horizon + 1, dtype=np.float32)
+        return np.exp(-leads / LATEST_ERROR_HOURS)[:, None, None]
 
     def save(self, folder: Path) -> None:
         super().save(folder)

@@ -58,7 +58,7 @@ class Spread:
 
         def describe(batch: Batch) -> tuple[gbm.Table, np.ndarray]:
             anchored = ridge.anchor.at(batch)
-            residual = anchored.target(training.replay.truth(batch.issue)) - ridge.departure(anchored)
+            residual = ridge.residual(anchored, training)
             return _table(ridge, columns, anchored), np.clip(np.abs(residual), 0.01, 4)
 
         boosters = []

@@ -83,6 +83,10 @@ class Ridge(Model):
             lambda: self._pooled(anchored) + self.modes.departure(anchored, self.anchor.climate.sites),
         )
 
+    def residual(self, anchored: Anchored, training: Training) -> np.ndarray:
+        """What is left of the true departure, `[B, H, N, V]`; NaN where that is unknown."""
+        return anchored.target(training.replay.truth(anchored.batch.issue)) - self.departure(anchored)
+
     def predict(self, batch: Batch) -> np.ndarray:
         anchored = self.anchor.at(batch)
         return anchored.forecast(self.departure(anchored))
@@ -91,12 +95,12 @@ class Ridge(Model):
         return self.anchor.at(batch).value, self.anchor.scale
 
     def _solve(self, training: Training, products: np.ndarray, mode_penalties: np.ndarray | None) -> None:
-        def residual(batch: Batch) -> tuple[Anchored, np.ndarray]:
+        def pooled_residual(batch: Batch) -> tuple[Anchored, np.ndarray]:
             anchored = self.anchor.at(batch)
             return anchored, _target(anchored, training) - self._pooled(anchored)
 
         self.coefficients = _coefficients(products, self.penalties).astype(np.float32)
-        self.modes = NetworkModes.fit(training, residual, self.options.cases, mode_penalties)
+        self.modes = NetworkModes.fit(training, pooled_residual, self.options.cases, mode_penalties)
 
     def _pooled(self, anchored: Anchored) -> np.ndarray:
         at_issue, by_lead = self._predictors(anchored)

@@ -66,6 +66,12 @@ class Encoding:
             return self.anchor.at(batch).target(truth)
         return (truth - self.anchor.climate.mean) / self.anchor.climate.deviation
 
+    def forecast(self, batch: Batch, output: np.ndarray) -> np.ndarray:
+        """The reverse of `target`. A departure fades with the anchor where the NWP is missing."""
+        if self.anchored:
+            return self.anchor.at(batch).forecast(output)
+        return self.anchor.climate.mean + self.anchor.climate.deviation * output
+
     def inputs(self, batch: Batch) -> Inputs:
         history, mask, guidance, past, future = self._anchored(batch) if self.anchored else self._plain(batch)
         hours = np.concatenate([batch.past(batch.task.history), batch.valid], axis=1)

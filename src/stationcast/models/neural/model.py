@@ -99,7 +99,6 @@ class NeuralModel(Model):
 
     def predict(self, batch: Batch) -> np.ndarray:
         batch = self._seen(batch)
-        offset, scale = self.encoding.standardisation(batch)
         inputs, device = self.encoding.inputs(batch), devices.choose_device()
         output = torch.zeros(len(batch), self.task.horizon, len(batch.sites), len(self.task.variables))
         known = torch.ones(len(batch.sites), dtype=torch.bool)
@@ -111,12 +110,9 @@ class NeuralModel(Model):
         with torch.no_grad():
             for first in range(0, len(batch), size):
                 part = slice(first, first + size)
-                output[part, :, known] = self.network(inputs.select_issues(part).to(device)).cpu()[
-                    :, :, order
-                ]
-        forecast = offset + scale * output.numpy()
-        if self.encoding.anchored:  # the departure fades too where the NWP is missing
-            forecast = self.encoding.anchor.at(batch).forecast(output.numpy())
+                result = self.network(inputs.select_issues(part).to(device)).cpu()
+                output[part, :, known] = result[:, :, order]
+        forecast = self.encoding.forecast(batch, output.numpy())
         if not known.all():
             # A network with weights per station has nothing to say about a new one.
             forecast[:, :, ~known.numpy()] = self.encoding.anchor.at(batch).value[:, :, ~known.numpy()]

@@ -75,7 +75,7 @@ class Boosting(Model):
 
         def describe(batch: Batch) -> tuple[gbm.Table, np.ndarray]:
             anchored = self.ridge.anchor.at(batch)
-            residual = anchored.target(training.replay.truth(batch.issue)) - self.ridge.departure(anchored)
+            residual = self.ridge.residual(anchored, training)
             return self._table(anchored), np.clip(residual, -LARGEST_RESIDUAL, LARGEST_RESIDUAL)
 
         rows = self.options.rows
@@ -145,8 +145,7 @@ class Boosting(Model):
             "ridge forecast": anchored.forecast(linear),
             "usual error": anchored.usual_level,
         }
-        for group, values in groups.items():
-            names = predictors.per_variable(group, self.task.variables)
+        for names, values in predictors.grouped(groups, self.task.variables).items():
             columns.update(zip(names, np.moveaxis(values, -1, 0), strict=True))
         return {name: np.broadcast_to(values, linear.shape[:3]) for name, values in columns.items()}
 
