@@ -1,4 +1,9 @@
-"""The formats that weather services publish, recognised by their content."""
+"""The formats that weather services publish, recognised by their content.
+
+A logger's export, or any other plain table, needs no module here: describe it in `../tables/layouts.toml`.
+A module is for what an entry there cannot do, such as other syntax, station lists, or stricter checks for a
+download that was cut short.
+"""
 
 from stationcast.readers.providers import (
     dwd,

@@ -15,7 +15,7 @@ from stationcast.readers import text
 from stationcast.readers.source import HEAD_BYTES, NOT_KEPT, ReadOptions, Source
 from stationcast.readers.tables import parts
 from stationcast.readers.tables.dialects import Dialect, choose_dialect, split_line
-from stationcast.readers.tables.layout import Layout
+from stationcast.readers.tables.header_rows import Header
 from stationcast.readers.tables.reports import station_column
 from stationcast.readers.tables.rows import LEGEND_ROWS, cut_legend, has_only_a_time, is_legend
 from stationcast.readers.tables.table import Table, is_missing, shorten
@@ -34,11 +34,11 @@ def read_delimited(source: Source, name: str, options: ReadOptions) -> parts.Par
         raise StationcastError(f"{source.label} is empty. Fetch or export it again.")
     if len(source.head) == HEAD_BYTES:
         lines.pop()
-    dialect, layout, body = choose_dialect(lines, options.columns, source.label)
-    reader = _Reader(source, dialect, layout, body)
+    dialect, header, body = choose_dialect(lines, options.columns, source.label)
+    reader = _Reader(source, dialect, header, body)
 
     def table(label: str, cells: pd.DataFrame) -> Table:
-        return Table(label, name, layout.columns[: reader.width], cells, options, layout.known)
+        return Table(label, name, header.columns[: reader.width], cells, options, header.known)
 
     if (count := parts.count_parts(source.path.stat().st_size, parts.PART_BYTES)) > 1:
         whole = [row for row in body if len(row) == reader.width]
@@ -50,10 +50,10 @@ def read_delimited(source: Source, name: str, options: ReadOptions) -> parts.Par
     def tables() -> Iterator[Table]:
         for label, cells in pieces():
             found = table(label, cells)
-            remarks = [*layout.remarks, *cut_legend(found), *reader.remarks]
+            remarks = [*header.remarks, *cut_legend(found), *reader.remarks]
             reader.check(found)
             own, shared = ([], remarks) if reader.division else (remarks, [])
-            yield tidy(found, own, shared, by_station=layout.by_station)
+            yield tidy(found, own, shared, by_station=header.by_station)
 
     return parts.Parts(tables) if reader.division else list(tables())
 
@@ -61,9 +61,9 @@ def read_delimited(source: Source, name: str, options: ReadOptions) -> parts.Par
 class _Reader:
     """Parses the rows below the header with Arrow, and judges those that have too few or too many cells."""
 
-    def __init__(self, source: Source, dialect: Dialect, layout: Layout, body: list[list[str]]) -> None:
-        self.source, self.dialect, self.layout, self.body = source, dialect, layout, body
-        columns = layout.columns
+    def __init__(self, source: Source, dialect: Dialect, header: Header, body: list[list[str]]) -> None:
+        self.source, self.dialect, self.header, self.body = source, dialect, header, body
+        columns = header.columns
         # Some programs end the rows with a separator but not the header, or the reverse.
         named = max(column.position for column in columns if column.header) + 1
         widths = Counter(len(row) for row in body if len(row) >= named and not any(row[len(columns) :]))
@@ -72,7 +72,7 @@ class _Reader:
         self.numeric = {c.position for c in columns if c.role in QUANTITIES and c.role not in NOT_KEPT}
         # Others leave out the empty cells at the end of a row.
         trimmed = sum(self.used <= len(row) < self.width for row in body) >= max(2, len(body) / 4)
-        self.ragged = bool(layout.known and layout.known.ragged) or (trimmed and not dialect.aligned)
+        self.ragged = bool(header.known and header.known.ragged) or (trimmed and not dialect.aligned)
         self.division: tuple[int, int] | None = None  # the column to divide by, and into how many parts
         self._start()
 
@@ -108,7 +108,7 @@ class _Reader:
         types = {str(at): pa.float64() if at in numeric else words for at in range(self.width)}
         options = (
             arrow_csv.ReadOptions(
-                column_names=list(types), skip_rows=self.layout.first_row, use_threads=False, block_size=2**22
+                column_names=list(types), skip_rows=self.header.first_row, use_threads=False, block_size=2**22
             ),
             arrow_csv.ParseOptions(
                 delimiter=self.dialect.separator,
@@ -139,7 +139,7 @@ class _Reader:
     def _even_blocks(self) -> Iterator[str]:
         """The lines with a separator for each run of spaces, and ragged rows filled or trimmed."""
         length = self.width
-        longest = np.inf if self.layout.known else self.width
+        longest = np.inf if self.header.known else self.width
         with text.open_text(self.source) as file:
             while lines := list(islice(file, 10_000)):
                 for number, line in enumerate(lines):
@@ -147,7 +147,7 @@ class _Reader:
                     length = len(cells)
                     whole = line.endswith("\n") or length == previous or length > self.width
                     fits = self.ragged and whole and self.used <= length <= longest and length != self.width
-                    if fits and not line.count('"') % 2 and not is_legend(self.layout.columns, cells):
+                    if fits and not line.count('"') % 2 and not is_legend(self.header.columns, cells):
                         cells = [*cells, *[""] * self.width][: self.width]
                     elif not self.dialect.aligned:
                         continue
@@ -156,7 +156,7 @@ class _Reader:
 
     def _cells(self, arrays: list[pa.ChunkedArray], rows: np.ndarray | None) -> pd.DataFrame:
         """`rows` says which of the parsed rows these are, if not all."""
-        first = self.layout.first_row + 1
+        first = self.header.first_row + 1
         lines = pd.RangeIndex(first, first + len(arrays[0])) if rows is None else pd.Index(first + rows)
         if self.skipped:
             lines += np.searchsorted(self.skipped - np.arange(len(self.skipped)), lines, side="right")
@@ -179,7 +179,7 @@ class _Reader:
         return pd.Categorical.from_codes(codes, texts)
 
     def _judge_uneven_row(self, row: arrow_csv.InvalidRow) -> str:
-        line, columns = row.text.strip(), self.layout.columns
+        line, columns = row.text.strip(), self.header.columns
         fault = self._uneven(row.number, row.actual_columns, row.expected_columns)
         bare = line.replace(self.dialect.separator, " ").replace('"', " ").strip()
         cells = [] if "\n" in line or len(line) > HEAD_BYTES else split_line(row.text, self.dialect.separator)
@@ -210,10 +210,10 @@ class _Reader:
         cells = table.cells
         if self.legend and (cells.empty or cells.index[-1] > self.legend_line):
             raise self.legend
-        for position in range(len(self.layout.columns), self.width):
+        for position in range(len(self.header.columns), self.width):
             if any(cell.strip() for cell in cells[position].unique()):
                 line = int(cells.index[cells[position].str.strip() != ""][0])
-                raise self._uneven(line, self.width, len(self.layout.columns))
+                raise self._uneven(line, self.width, len(self.header.columns))
         if self.legend:
             table.notes.append(
                 f"{self.source.label}: took line {self.legend_line} and those below for a legend."
@@ -230,7 +230,7 @@ class _Reader:
             )
             in_words = len(re.findall(r"[^\W\d]{3,}", line)) > 1 or len(self.remarks) > 1
             like_others = self.gaps[len(cells)] > 1 and not line.count('"') % 2
-            if not (in_words and not starts_a_row if is_legend(self.layout.columns, cells) else like_others):
+            if not (in_words and not starts_a_row if is_legend(self.header.columns, cells) else like_others):
                 raise fault
             return
         # Inside the very last number, a cut shows as fewer decimals than the rows above have.

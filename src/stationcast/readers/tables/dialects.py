@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from stationcast.errors import StationcastError
-from stationcast.readers.tables.layout import ROWS_SEARCHED, Layout, find_layout
+from stationcast.readers.tables.header_rows import ROWS_SEARCHED, Header, find_header
 from stationcast.readers.tables.rows import is_legend
 from stationcast.readers.tables.table import is_missing
 
@@ -59,36 +59,36 @@ def split_line(line: str, separator: str) -> list[str]:
 
 def choose_dialect(
     lines: list[str], chosen: Mapping[str, str], label: str
-) -> tuple[Dialect, Layout, list[list[str]]]:
-    """The dialect that gives the best header, its layout, and the first rows of data."""
+) -> tuple[Dialect, Header, list[list[str]]]:
+    """The dialect that gives the best header, that header, and the first rows of data."""
     lines, found = lines[: ROWS_SEARCHED + 50], []
     for dialect in _DIALECTS:
         # Most headers are at the top, and the rows below them need not be searched.
         for count in sorted({min(100, len(lines)), len(lines)}):
             rows = [dialect.split(line) for line in lines[:count]]
-            layout = find_layout(
+            header = find_header(
                 rows, chosen, partial(_align, dialect, lines, rows) if dialect.aligned else None
             )
-            if layout and layout.merit[0] and layout.first_row < count - 50:
+            if header and header.merit[0] and header.first_row < count - 50:
                 break
-        if not layout:
+        if not header:
             continue
-        body = [row for row in rows[layout.first_row :] if not all(map(is_missing, row))]
-        width = len(layout.columns)
-        lengths = [len(row) for row in body[:50] if len(row) == width or not is_legend(layout.columns, row)]
+        body = [row for row in rows[header.first_row :] if not all(map(is_missing, row))]
+        width = len(header.columns)
+        lengths = [len(row) for row in body[:50] if len(row) == width or not is_legend(header.columns, row)]
         fitting = lengths.count(width)
-        fits = 2 * fitting > len(lengths) or (layout.known and (fitting or layout.known.ragged))
+        fits = 2 * fitting > len(lengths) or (header.known and (fitting or header.known.ragged))
         spaced = dialect.separator == " " or dialect.aligned
-        if dialect.separator == " " and not all(column.header for column in layout.columns[:-1]):
+        if dialect.separator == " " and not all(column.header for column in header.columns[:-1]):
             continue  # as a separator, two spaces leave a cell empty
         if spaced:
-            two_columns = {"date"} < {column.role for column in layout.columns} & {"date", "time", "hour"}
+            two_columns = {"date"} < {column.role for column in header.columns} & {"date", "time", "hour"}
             if not (body and fits) or (dialect.spaced_stamps and two_columns):
                 continue
-            if dialect.spaced_names and layout.known and not fitting:
+            if dialect.spaced_names and header.known and not fitting:
                 continue
-        found.append(((layout.merit, fitting), (dialect, layout, body)))
-        if layout.merit[0] and (fitting == len(lengths) and layout.known if spaced else fits):
+        found.append(((header.merit, fitting), (dialect, header, body)))
+        if header.merit[0] and (fitting == len(lengths) and header.known if spaced else fits):
             break
     if not found:
         raise StationcastError(

@@ -12,9 +12,9 @@ from stationcast.errors import StationcastError
 from stationcast.readers.source import ReadOptions, Source
 from stationcast.readers.tables import parts
 from stationcast.readers.tables.delimited import read_delimited
+from stationcast.readers.tables.header_rows import Header, find_header, with_index
 from stationcast.readers.tables.headers import describe
-from stationcast.readers.tables.known import recognise
-from stationcast.readers.tables.layout import Layout, find_layout, with_index
+from stationcast.readers.tables.layouts import recognise
 from stationcast.readers.tables.reports import station_column
 from stationcast.readers.tables.rows import LEGEND_ROWS, cut_legend
 from stationcast.readers.tables.table import Table, as_text
@@ -83,35 +83,35 @@ def table_of_frame(
 
 
 def _read_workbook(source: Source, name: str, options: ReadOptions) -> list[Table]:
-    sheets = [(title, rows, find_layout(rows, options.columns)) for title, rows in read_sheets(source)]
-    found = [(title, rows, layout) for title, rows, layout in sheets if layout and _holds_data(layout)]
-    found = found or [(title, rows, layout) for title, rows, layout in sheets if layout][:1]
+    sheets = [(title, rows, find_header(rows, options.columns)) for title, rows in read_sheets(source)]
+    found = [(title, rows, header) for title, rows, header in sheets if header and _holds_data(header)]
+    found = found or [(title, rows, header) for title, rows, header in sheets if header][:1]
     if not found:
         raise StationcastError(
             f"{source.label}: no sheet has a header row with names such as time, station or latitude. "
             "Name the columns with --column, as in --column time=HEADER."
         )
-    several = sum(layout.merit[0] for _, _, layout in found) > 1
-    series = {title for title, _, layout in found if layout.merit[0]} or {found[0][0]}
+    several = sum(header.merit[0] for _, _, header in found) > 1
+    series = {title for title, _, header in found if header.merit[0]} or {found[0][0]}
     shared = [row for title, rows, _ in sheets if title not in series for row in rows[:LEGEND_ROWS]]
     tables = []
-    for title, rows, layout in found:
-        lines = pd.RangeIndex(layout.first_row + 1, len(rows) + 1)
-        width = len(layout.columns)
-        body = [[*row[:width], *[""] * (width - len(row))] for row in rows[layout.first_row :]]
+    for title, rows, header in found:
+        lines = pd.RangeIndex(header.first_row + 1, len(rows) + 1)
+        width = len(header.columns)
+        body = [[*row[:width], *[""] * (width - len(row))] for row in rows[header.first_row :]]
         cells = pd.DataFrame(body, index=lines, columns=range(width), dtype=str)
         label = f"{source.label}, sheet '{title}'"
-        table = Table(label, title if several else name, list(layout.columns), cells, options, layout.known)
-        remarks = [*layout.remarks, *cut_legend(table)]
+        table = Table(label, title if several else name, list(header.columns), cells, options, header.known)
+        remarks = [*header.remarks, *cut_legend(table)]
         own, others = (remarks, shared) if several else ([*remarks, *shared], [])
-        tables.append(tidy(table, own, others, by_station=layout.by_station))
+        tables.append(tidy(table, own, others, by_station=header.by_station))
     used = {title for title, _, _ in found}
     if unused := [title for title, rows, _ in sheets if title not in used and any(rows)]:
         tables[0].notes.append(f"{source.label}: found no table on the sheets: {', '.join(unused)}.")
     return tables
 
 
-def _holds_data(layout: Layout) -> bool:
+def _holds_data(header: Header) -> bool:
     """As against a sheet of notes or units."""
     ids = ("station", "name", "wigos_id", "icao", "wmo_id")
-    return layout.merit[0] or (layout.merit[1] > 1 and any(column.role in ids for column in layout.columns))
+    return header.merit[0] or (header.merit[1] > 1 and any(column.role in ids for column in header.columns))

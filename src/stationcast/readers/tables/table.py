@@ -11,7 +11,7 @@ import pandas as pd
 from stationcast.errors import StationcastError
 from stationcast.readers.source import REPORTED, ReadOptions
 from stationcast.readers.tables.headers import EACH, Column
-from stationcast.readers.tables.known import KnownLayout
+from stationcast.readers.tables.layouts import KnownLayout
 
 _MISSING = re.compile(
     r"[-–—_=*/ ]*|n[./]?[ad]\.?|k\.a\.|-?nan|nat|null|none|nil|<na>|missing|no data|unknown|err(or)?"

@@ -7,7 +7,7 @@ import pandas as pd
 
 from stationcast.readers.source import REPORTED
 from stationcast.readers.tables.headers import bare_key
-from stationcast.readers.tables.known import KnownLayout
+from stationcast.readers.tables.layouts import KnownLayout
 from stationcast.readers.tables.remarks import Rows, take_remarks
 from stationcast.readers.tables.reshape import reshape
 from stationcast.readers.tables.rows import drop_rows_without_data

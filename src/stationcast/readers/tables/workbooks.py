@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from stationcast.errors import StationcastError
 from stationcast.readers.source import Source
-from stationcast.readers.tables.layout import MAX_COLUMNS, ROWS_SEARCHED
+from stationcast.readers.tables.header_rows import MAX_COLUMNS, ROWS_SEARCHED
 from stationcast.readers.tables.table import as_text, shorten
 
 

@@ -1,4 +1,4 @@
-"""The known layouts of `layouts.toml`, and how a header is matched to one."""
+"""The exports of loggers and services that `layouts.toml` describes, and how a header is matched to one."""
 
 import re
 import tomllib

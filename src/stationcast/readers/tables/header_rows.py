@@ -1,4 +1,4 @@
-"""Where the table is among the first rows of a file: below a preamble, its header, then perhaps its units."""
+"""Finding the header among the first rows of a file: below any preamble, and perhaps above a row of units."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ from itertools import zip_longest
 from stationcast.readers.source import REPORTED
 from stationcast.readers.tables.dates import is_date, states_zone
 from stationcast.readers.tables.headers import EACH, TIMES, Column, Origin, describe, with_unit
-from stationcast.readers.tables.known import KnownLayout, recognise, recognise_without_header
+from stationcast.readers.tables.layouts import KnownLayout, recognise, recognise_without_header
 from stationcast.readers.tables.rows import is_series
 from stationcast.readers.tables.table import is_missing
 from stationcast.readers.units import QUANTITIES, find_conversion
@@ -32,7 +32,7 @@ Align = Callable[[int, int], Row]  # one row's cells under another's, for text t
 
 
 @dataclass(frozen=True)
-class Layout:
+class Header:
     columns: list[Column]
     remarks: list[Row]  # the rows above the data, without the header
     first_row: int  # of the data, counting from 0
@@ -41,7 +41,7 @@ class Layout:
     by_station: bool = False  # the header has a row of stations
 
 
-def find_layout(rows: Sequence[Row], chosen: Mapping[str, str], align: Align | None = None) -> Layout | None:
+def find_header(rows: Sequence[Row], chosen: Mapping[str, str], align: Align | None = None) -> Header | None:
     """Take a known header, else the row that names most roles. One with a time beats a block of metadata."""
     align = align or (lambda number, _: rows[number])
     filled = [
@@ -55,7 +55,7 @@ def find_layout(rows: Sequence[Row], chosen: Mapping[str, str], align: Align | N
         is_data = _is_data(row)
         if is_data and not merit[0] and (known := recognise_without_header(row)):
             columns = known.interpret(describe(known.header.split(), chosen))
-            return Layout(columns, list(rows[:number]), number, (True, MAX_COLUMNS), known)
+            return Header(columns, list(rows[:number]), number, (True, MAX_COLUMNS), known)
         dated = dated + 1 if re.search(r"\d[-/.]\d\d?[-/.]\d|\d:\d\d|\d{8}", " ".join(row)) else 0
         if dated > _DATA_ROWS_SEEN:
             break
@@ -91,7 +91,7 @@ def _has_digits(cell: str) -> bool:
     return bool(re.search(r"\d", re.sub(r"(?i)(utc|gmt)\s*[+-][\d:]+|iso[ -]?8601", "", cell)))
 
 
-def _known(rows: Sequence[Row], at: int, columns: list[Column], known: KnownLayout, align: Align) -> Layout:
+def _known(rows: Sequence[Row], at: int, columns: list[Column], known: KnownLayout, align: Align) -> Header:
     columns, first_row = known.interpret(columns), at + 1
     for number in range(at + 1, min(at + 10, len(rows))):
         row = align(number, at)
@@ -107,7 +107,7 @@ def _known(rows: Sequence[Row], at: int, columns: list[Column], known: KnownLayo
             first_row = number + 1
     if first := next((row[0] for row in rows[first_row : first_row + 5] if row), ""):
         columns = with_index(columns, first)
-    return Layout(columns, [*rows[:at], *rows[at + 1 : first_row]], first_row, (True, MAX_COLUMNS), known)
+    return Header(columns, [*rows[:at], *rows[at + 1 : first_row]], first_row, (True, MAX_COLUMNS), known)
 
 
 def _is_unit(column: Column) -> bool:
@@ -116,7 +116,7 @@ def _is_unit(column: Column) -> bool:
 
 def _general(
     rows: Sequence[Row], at: int, merit: tuple[bool, int], chosen: Mapping[str, str], align: Align
-) -> Layout:
+) -> Header:
     columns, first_row = describe(rows[at], chosen), at + 1
     following = rows[at + 1 : at + 5]
     first = next((row[0] for row in following if row and is_date(row[0])), "")
@@ -149,8 +149,8 @@ def _general(
     if by_station or (indexed and first_row > at + 1):
         columns[0] = Column(0, "")
     if top < at and (known := recognise([column.header for column in columns], [])):
-        return Layout(known.interpret(columns), list(rows[:top]), first_row, merit, known)
-    return Layout(with_index(columns, first), list(rows[:top]), first_row, merit, by_station=by_station)
+        return Header(known.interpret(columns), list(rows[:top]), first_row, merit, known)
+    return Header(with_index(columns, first), list(rows[:top]), first_row, merit, by_station=by_station)
 
 
 def with_index(columns: list[Column], first_cell: str) -> list[Column]:
