@@ -18,13 +18,13 @@ from stationcast.readers.dispatch import (
     read_stations,
 )
 from stationcast.readers.source import ReadOptions
+from stationcast.readers.tables.forecasts import RUN
 from stationcast.readers.tables.headers import NWP_PREFIX
 from stationcast.readers.traversal import name_of
 from stationcast.variables import VARIABLES
 from stationcast.writers.tables import check_table_target, write_table
 
 KIND = "conversion"
-RUN = "forecast_reference_time"
 
 
 def convert(

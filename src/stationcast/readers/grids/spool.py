@@ -1,14 +1,12 @@
 """Extracted fields wait in a temporary file, until all the times are known."""
 
 import os
-import tempfile
-import weakref
-from contextlib import suppress
 from datetime import datetime
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from stationcast._util import memmap
 from stationcast.readers.grids.cells import Cells
 from stationcast.readers.grids.fields import Field
 
@@ -28,8 +26,7 @@ class Entry(NamedTuple):
 
 class Spool:
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, _discard, self._file)
+        self._file = memmap.file_for(self)
 
     def put(self, field: Field, file: int) -> Entry:
         offset = self._file.seek(0, os.SEEK_END)
@@ -42,8 +39,3 @@ class Spool:
         self._file.seek(entry.offset)
         values = np.frombuffer(self._file.read(4 * entry.cells.index.size), dtype=np.float32)
         return values.reshape(entry.cells.index.shape)
-
-
-def _discard(file: IO[bytes]) -> None:
-    with suppress(OSError):  # closing writes what is buffered, which a full disk refuses
-        file.close()

@@ -81,6 +81,10 @@ class Cells:
         found = {variable: column for column, variable in reversed(list(names.items())) if column in self}
         return {variable: self.numbers(column, *missing) for variable, column in found.items()}
 
+    def texts(self, names: Mapping[str, str]) -> dict[str, pd.Series]:
+        """Those of `names` (column -> our name) that are there."""
+        return {name: self.frame[column] for column, name in names.items() if column in self}
+
     def times(self, column: str, *layouts: str) -> pd.Series:
         """The column as times, each in one of the `strptime` layouts with every field at its full width."""
         text = self.text(column)

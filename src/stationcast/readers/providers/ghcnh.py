@@ -129,8 +129,7 @@ def _observations(cells: Cells) -> Reading:
     station = cells.text(cells.first_of("station_id") or "station", STATION_ID)
     time = _times(cells)
     columns = {place: cells.numbers(place, *MISSING) for place in PLACES if place in cells}
-    if "station_name" in cells:
-        columns["name"] = cells.text("station_name")
+    columns |= cells.texts({"station_name": "name"})
     stations = _with_other_ids(station_table(station, time, **columns))
     return Reading(report_table(time, station, values), stations, condemned_note(cells.label, condemned))
 

@@ -35,9 +35,8 @@ CATALOGUE = {"vl_latitude": "latitude", "vl_longitude": "longitude", "vl_altitud
 
 
 def recognise(source: Source) -> Reader | None:
-    if {"cd_estacao", "dc_nome", *CATALOGUE} <= set(
-        first_header(source)
-    ) and "hr_medicao" not in first_header(source):
+    names = set(first_header(source))
+    if {"cd_estacao", "dc_nome", *CATALOGUE} <= names and "hr_medicao" not in names:
         return read_catalogue
     head = plain(head_text(source))
     header = re.search(f"^{HEADER}.*", head, re.MULTILINE)

@@ -134,8 +134,7 @@ def read_csv(source: Source, options: ReadOptions) -> Reading:
     time = _times(cells, "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S")
     reading = _observations(cells, time, station)
     columns = {place: cells.numbers(place, 9999, -999, -999.9) for place in places if place in cells}
-    if "name" in cells:
-        columns["name"] = cells.text("name")
+    columns |= cells.texts({"name": "name"})
     reading.stations = station_table(station, time, wmo_id=_wmo_id(station), **columns)
     return reading
 
@@ -201,13 +200,12 @@ def read_history_text(source: Source, options: ReadOptions) -> Reading:
 def _history(cells: Cells) -> Reading:
     usaf, wban = cells.text("usaf", "[0-9A-Z]{1,6}"), cells.text("wban", r"\d{1,5}")
     station = usaf.str.zfill(6) + "-" + wban.str.zfill(5)
-    labels = {"name": "station name", "icao": "icao"}
     stations = station_table(
         station,
         latitude=cells.numbers("lat"),
         longitude=cells.numbers("lon"),
         elevation=cells.numbers("elev(m)", -999, -999.9),
         wmo_id=_wmo_id(station),
-        **{ours: cells.text(column) for ours, column in labels.items() if column in cells},
+        **cells.texts({"station name": "name", "icao": "icao"}),
     )
     return Reading(stations=stations)

@@ -70,8 +70,7 @@ def read_reports(source: Source, options: ReadOptions) -> Reading:
     station = _station_ids(cells, cells.first_of("numer_sta") or "geo_id_wmo")
     time = cells.times(cells.first_of("validity_time") or "date", "%Y%m%d%H%M%S", "%Y-%m-%dT%H:%M:%SZ")
     columns = cells.variables({"lat": "latitude", "lon": "longitude"}, MISSING)
-    if "name" in cells:
-        columns["name"] = cells.text("name")
+    columns |= cells.texts({"name": "name"})
     return Reading(
         report_table(time, station, values), station_table(station, time, wmo_id=station, **columns)
     )
@@ -98,9 +97,7 @@ def read_hourly(source: Source, options: ReadOptions) -> Reading:
                 "Give its offset with --time-zone, as in --time-zone UTC-04:00 for Guadeloupe."
             )
         time = time.mask(overseas, to_utc(time.to_numpy(), zone, pd.factorize(station)[0])[0])
-    columns = cells.variables(HOURLY_PLACES)
-    if "nom_usuel" in cells:
-        columns["name"] = cells.text("nom_usuel")
+    columns = cells.variables(HOURLY_PLACES) | cells.texts({"nom_usuel": "name"})
     return Reading(
         report_table(time.dropna(), station, values),
         station_table(station, time, **columns),

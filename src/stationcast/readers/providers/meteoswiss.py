@@ -55,11 +55,8 @@ def read_reports(source: Source, options: ReadOptions) -> Reading:
 
 def read_list(source: Source, options: ReadOptions) -> Reading:
     cells = read_cells(source, {"station_abbr", "station_name", "station_wigos_id", *PLACES})
-    columns = cells.variables(PLACES)
-    if "station_name" in cells:
-        columns["name"] = cells.text("station_name")
-    if "station_wigos_id" in cells:
-        columns["wigos_id"] = cells.text("station_wigos_id")
+    columns = cells.variables(PLACES) | cells.texts({"station_name": "name", "station_wigos_id": "wigos_id"})
+    if "wigos_id" in columns:
         columns["wmo_id"] = columns["wigos_id"].str.extract(r"^0-20000-0-(\d{5})$", expand=False)
     return Reading(stations=station_table(cells.text("station_abbr", STATION_ID), **columns))
 

@@ -62,9 +62,8 @@ def read_forecasts(source: Source, options: ReadOptions) -> Forecasts:
         }
     listed = record_cells(source.label, places, ("name", "description", *PLACES))
     station = listed.text("name", r"\S+")
-    run, *times = record_cells(source.label, [{"time": t} for t in (issued, *steps)], ["time"]).utc_times(
-        "time"
-    )
+    stamps = record_cells(source.label, [{"time": stamp} for stamp in (issued, *steps)], ["time"])
+    run, *times = stamps.utc_times("time")
     time = pd.Series(np.tile(pd.DatetimeIndex(times), len(station)))
     reports = report_table(time, station.repeat(len(steps)).reset_index(drop=True), values)
     stations = station_table(

@@ -27,11 +27,8 @@ SERIES_NAME = re.compile(rf"(?P<name>{'|'.join(VARIABLES)})_(?:set|value)_(?P<se
 
 def recognise(source: Source) -> Reader | None:
     # The keys come in any order, and one station's series may fill the start of the file.
-    return read if is_json_with(source, "STATION") and _has_synoptic_keys(source) else None
-
-
-def _has_synoptic_keys(source: Source) -> bool:
-    return any(is_json_with(source, key) for key in ("STID", "OBSERVATIONS", "SENSOR_VARIABLES"))
+    keys = ("STID", "OBSERVATIONS", "SENSOR_VARIABLES")
+    return read if any(is_json_with(source, "STATION", key) for key in keys) else None
 
 
 def read(source: Source, options: ReadOptions) -> Reading:
