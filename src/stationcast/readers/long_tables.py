@@ -1,4 +1,7 @@
-"""Tables of reports, or of point forecasts, that may be too long for memory."""
+"""Tables of reports, or of point forecasts, that may be too long for memory.
+
+An Arrow file will not do: pandas copies a column of several batches into memory, but not a mapped array.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 

@@ -1,4 +1,7 @@
-"""Spellings of units, and conversion to ours."""
+"""Spellings of units, and conversion to ours.
+
+Pint reads weather files' spellings as other units: mb as millibarn, ms as millisecond, hg as hectogram.
+"""
 
 import re
 import unicodedata

@@ -1,4 +1,7 @@
-"""Where and when a NetCDF variable's values are."""
+"""Where and when a NetCDF variable's values are.
+
+cf-xarray needs CF attributes that many files lack: it misses `step` and `number`, and `init_time` as a run.
+"""
 
 import hashlib
 import re

@@ -1,4 +1,7 @@
-"""What a NetCDF variable is, from its name or its CF standard name."""
+"""What a NetCDF variable is, from its name or its CF standard name.
+
+cf-xarray looks up standard names, but knows neither producers' own names nor which height a field is at.
+"""
 
 import re
 

@@ -1,4 +1,7 @@
-"""Dates and clock times in their many spellings, as wall-clock times with the zone that each states."""
+"""Dates and clock times in their many spellings, as wall-clock times with the zone that each states.
+
+Arrow and pandas do what they can. dateutil refuses 24:00, 14.30 and 2024033114, and guesses at 24/03/14.
+"""
 
 import re
 import unicodedata

@@ -1,4 +1,7 @@
-"""What parts the cells of a text file: a separator, or the spaces that line them up."""
+"""What parts the cells of a text file: a separator, or the spaces that line them up.
+
+It is chosen by the header that it gives: a title above the table misleads csv.Sniffer and CleverCSV.
+"""
 
 import csv
 import re
@@ -60,7 +63,7 @@ def split_line(line: str, separator: str) -> list[str]:
 def choose_dialect(
     lines: list[str], chosen: Mapping[str, str], label: str
 ) -> tuple[Dialect, Header, list[list[str]]]:
-    """The dialect that gives the best header, that header, and the first rows of data."""
+    """The dialect that gives the best header, with that header and the first rows of data."""
     lines, found = lines[: ROWS_SEARCHED + 50], []
     for dialect in _DIALECTS:
         # Most headers are at the top, and the rows below them need not be searched.

@@ -1,4 +1,7 @@
-"""Numbers as people write them: decimal commas, thousands, units in the cell, compass points, degrees."""
+"""Numbers as people write them: decimal commas, thousands, units in the cell, compass points, degrees.
+
+Arrow reads plain numbers. It and pandas must be told the decimal mark, and take no unit in a cell.
+"""
 
 import re
 import unicodedata

@@ -1,4 +1,7 @@
-"""A table's times in UTC, from one column or several."""
+"""A table's times in UTC, from one column or several.
+
+Dates are joined from their parts in NumPy, as pandas 3.0 reads the mistyped year 202 as 2020.
+"""
 
 import re
 from datetime import UTC, tzinfo
