@@ -12,7 +12,7 @@ from stationcast._util.clock import describe, parse_hour
 from stationcast.replay.replay import Replay, Task
 from tests.replay.planting import extremes_kept, plant_and_screen
 
-FAULTS = {"hebei": 160, "new-york": 160, "brazil": 160}
+FAULTS = {"hebei": 120, "new-york": 120, "brazil": 120}
 BRAZIL_STATIONS = 20
 # Offsets are in the variable's unit, and factors as the larger of themselves and their reciprocal.
 SIZES = {

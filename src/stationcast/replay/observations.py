@@ -91,9 +91,11 @@ class Observed:
         return type(self)(self.start, self.measured[:count], delay, self.on_time[:count], flags)
 
     def select(self, stations: np.ndarray) -> Self:
-        arrays = (self.measured, self.rejected_after, self.on_time)
+        arrays = (self.measured, self.rejected_after, self.on_time, self.flags)
         take = partial(np.take, indices=stations, axis=1)
-        return type(self)(self.start, *(memmap.by_blocks(take, array) for array in arrays))
+        return type(self)(
+            self.start, *(memmap.by_blocks(take, array) for array in arrays if array is not None)
+        )
 
     def _rows(self, array: np.ndarray, hours: np.ndarray) -> np.ndarray:
         memmap.trim()

@@ -115,6 +115,7 @@ class Updates:
             SUSPECT * np.sqrt(self._network_variance), self.smallest
         )
         everywhere = (count >= 2 * FEWEST_UPDATES) & (np.abs(shared) > shared_limit)
+        everywhere |= (suspect & (change * shared > 0)).mean(axis=0) > 0.5
         # A new factor hardly shows where it is calm, but it is there too.
         change = np.where(everywhere & self.logged & (change * shared < shared**2), shared, change)
         capped = np.minimum(np.abs(shared), masked.fill(shared_limit / 2, np.inf))
