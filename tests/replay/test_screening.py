@@ -176,6 +176,17 @@ def test_a_front_in_nwp_without_runs_is_not_set_aside_for_good_where_no_sensor_r
     np.testing.assert_array_equal(batch_at(screened, NOW).raw, batch_at(replay, NOW).raw)
 
 
+@pytest.mark.parametrize("kind", ["runs", "valid times"])
+def test_nwp_that_starts_far_from_the_newest_reports_is_set_aside_at_once(kind):
+    replay, issue = fresh(kind), NOW + 6
+    spoil_nwp(
+        replay, slice(None), lambda values: values * np.nan, 24 * 30, NOW if kind == "runs" else issue + 1
+    )
+    assert not replay.screened().alarms
+    spoil_nwp(replay, WIND, lambda values: 3.6 * values, NOW)
+    assert np.isnan(batch_at(replay.screened(), issue).raw).all(axis=(0, 1, 2)).tolist() == [0, 0, 0, 1]
+
+
 def test_wind_that_the_nwp_scales_is_scaled_back():
     replay = fresh()
     spoil_nwp(replay, WIND, lambda values: 3.6 * values)

@@ -54,6 +54,11 @@ class Divergence:
     def against(self) -> tuple[str, ...]:
         return tuple(name for name, share in zip(WITNESSES, self.shares, strict=False) if share >= AGAINST)
 
+    @property
+    def is_amplified_weather(self) -> bool:
+        """Whether a witness is well above its normal too. An exposed site multiplies a gale."""
+        return bool(self.size > 0 and (self.shares[OWN_PAST] - self.shares[:OWN_PAST] >= AGAINST).any())
+
     def follows(self, nwp_change: float) -> bool:
         """Whether a change of the NWP accounts for it."""
         return bool(-nwp_change / (self.size * self.shares[NWP]) >= AGAINST)

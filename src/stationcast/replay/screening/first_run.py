@@ -1,4 +1,4 @@
-"""A run with no run before it, against the sensors' newest reports. A daily job may be given no more."""
+"""NWP with none before it, against the sensors' newest reports. A daily job may be given no more."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

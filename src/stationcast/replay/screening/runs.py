@@ -10,8 +10,8 @@ from stationcast.replay.nwp import Guidance, Runs, Stitched
 from stationcast.replay.screening.alarms import OBSERVATIONS, OPEN, RUN_BEFORE, Alarm, Finding, Place
 from stationcast.replay.screening.corrections import corrections_for
 from stationcast.replay.screening.first_run import FirstRun
-from stationcast.replay.screening.normals import LOG_OFFSET, OWN_PAST, WITNESSES, Normals
-from stationcast.replay.screening.updates import Update, Updates
+from stationcast.replay.screening.normals import LOG_OFFSET, OWN_PAST, WITNESSES, Normals, transform
+from stationcast.replay.screening.updates import COMPARED_HOURS, Update, Updates
 from stationcast.variables import VARIABLES
 
 STEP_HOURS = 9  # that a new level must last, over two runs or more, to be learnt
@@ -39,6 +39,9 @@ class RunAlarms:
         self._open: dict[Place, _Open] = {}
         self._offset = np.zeros_like(normals.nwp_level)  # the sum of the steps and the open fault
         self._newest = self._offset[None] * np.nan
+        self._untested: list[
+            tuple[int, int, np.ndarray]
+        ] = []  # when due, its first hour, and where it is alone
         self._next = 0
         self._corrected: Guidance | None = None
 
@@ -50,16 +53,25 @@ class RunAlarms:
         return self._corrected
 
     def advance(self, hour: int) -> Iterator[FirstRun]:
-        """Test the updates that had arrived by `hour`. Yields the runs that only the sensors can test."""
+        """Test the updates that had arrived by `hour`. Yields the NWP that only the sensors can test."""
         while self._next < len(self.raw.available) and self.raw.available[self._next] <= hour:
+            yield from self._first_runs(int(self.raw.available[self._next]) - 1)
             update = self.updates.test(self._next, self._offset)
             self._next, self._newest = self._next + 1, update.values
             self._act_on(update)
             alone = np.isnan(update.change) & ~np.isnan(update.anomaly) & ~update.suspect
-            if self.updates.are_runs and alone.any():
-                yield FirstRun(
-                    update.hour, update.known, np.where(alone, update.values - self._offset, np.nan)
-                )
+            if alone.any():
+                # Without runs, the NWP comes long before the reports that lead up to it.
+                due = update.known if self.updates.are_runs else max(update.known, update.hour - 1)
+                self._untested.append((due, update.hour, alone))
+        yield from self._first_runs(hour)
+
+    def _first_runs(self, hour: int) -> Iterator[FirstRun]:
+        while self._untested and self._untested[0][0] <= hour:
+            known, first, alone = self._untested.pop(0)
+            values = self.guidance.at(first + np.arange(COMPARED_HOURS), np.array(known), cells=1)
+            values = transform(values[..., 0, : len(self.variables)], self.variables)
+            yield FirstRun(first, known, np.where(alone, values, np.nan))
 
     def accuse(self, place: Place, since: int, now: int, size: float, learn: bool = True) -> None:
         """The sensors say that the NWP lies `size` too high."""

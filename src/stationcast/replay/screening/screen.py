@@ -123,8 +123,9 @@ class Screen:
                 still=self.movement.still[place] >= STILL_HOURS,
                 nwp_change=nwp_change,
             )
-            gradual = abrupt is False and not found.follows(nwp_change)
-            stormy = gradual and (unsettled or record.quantity == "pressure")
+            gradual = abrupt is False and not (cause is Cause.NWP and found.follows(nwp_change))
+            windy = record.transform == "log" and found.is_amplified_weather
+            stormy = gradual and (unsettled or windy or record.quantity == "pressure")
             if cause is Cause.WEATHER:
                 continue
             if cause is Cause.UNDECIDED or (stormy and now - since < STORM_HOURS):
