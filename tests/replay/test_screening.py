@@ -9,9 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stationcast
-from stationcast.replay.nwp import Stitched
-from stationcast.replay.replay import Replay, Task
-from stationcast.replay.screening.alarms import OPEN, Finding
+from stationcast.issuing.screening import alarm_notices
+from stationcast.replay.nwp import Correction, Runs, Stitched
+from stationcast.replay.observations import Observed
+from stationcast.replay.replay import ALWAYS, Replay, Task
+from stationcast.replay.screening.alarms import OPEN, Alarm, Finding
+from stationcast.replay.screening.corrections import corrected
+from stationcast.replay.screening.normals import WITNESSES
+from stationcast.variables import VARIABLES
 from tests.replay.planting import window
 from tests.workflows.networks import make_network
 
@@ -215,6 +220,118 @@ def test_after_training_a_move_is_hidden_from_the_model_and_put_back_in_its_fore
     np.testing.assert_allclose(batch.history + batch.station_steps, true.history, atol=1e-3)
     np.testing.assert_array_equal(screened.truth(batch.issue), clean().truth(batch.issue))
     assert not batch_at(screened, FAULT - 1).station_steps.any()
+
+
+@cache
+def moved_after_training():
+    return moved_down(fresh()).screened(base=clean().start + 24 * 20)
+
+
+@pytest.mark.parametrize("method", [Replay.select, Replay.sample])
+@pytest.mark.parametrize("stations", [[2, 0], [1, 3]])
+def test_a_step_stays_with_its_station_in_a_selection(method, stations):
+    whole = moved_after_training()
+    part = method(whole, np.array(stations))
+    expected = batch_at(whole, NOW).station_steps[:, :, stations]
+    np.testing.assert_array_equal(batch_at(part, NOW).station_steps, expected)
+    assert all(part.sites.ids[alarm.station] == "A" for alarm in part.alarms)
+
+
+def test_a_station_whose_reports_are_withheld_shows_no_step():
+    batch = batch_at(moved_after_training(), NOW)
+    assert batch.silenced(np.array([24, ALWAYS, 0, 0])).station_steps.any()
+    assert not batch.silenced(np.array([ALWAYS, 0, 0, 0])).station_steps.any()
+
+
+def test_a_replay_is_screened_only_once():
+    with pytest.raises(ValueError, match="only once"):
+        moved_after_training().screened()
+
+
+def test_a_declared_move_is_dated_by_the_barometer_and_left_in_the_truth():
+    replay = window(fresh(), clean().start + 24 * 20, clean().start + 24 * 28)
+    spoil_sensor(replay, 0, PRESSURE, lambda values: values + 24, start=100)
+    screened = replay.screened(elevation=np.array([0.0, 200, 200, 200]))
+    assert {alarm.since - replay.start for alarm in screened.alarms} == {100}
+    np.testing.assert_array_equal(screened.verifying.measured, replay.observed.measured)
+
+
+def test_the_weather_does_not_date_a_small_change_of_elevation():
+    replay = window(fresh(), clean().start, clean().start + 24 * 8)
+    screened = replay.screened(elevation=np.full(4, 188.0))
+    assert {alarm.since for alarm in screened.alarms} == {replay.start}
+    assert all("or earlier" in notice.sentence for notice in alarm_notices(screened, np.arange(4)))
+
+
+def test_a_sensor_that_is_wrong_on_its_second_day_is_not_lost_for_good():
+    replay = window(fresh(), clean().start, clean().start + 24 * 12)
+    replay.guidance.values[:, 12:] = np.nan  # so that no run overlaps the one before
+    spoil_sensor(replay, 0, TEMPERATURE, fahrenheit, 43, 50)
+    assert not np.isnan(batch_at(replay.screened(), 24 * 11).history).any()
+
+
+def test_overlapping_faults_each_look_back_only_at_their_own_station(monkeypatch):
+    count = 12
+    values = np.arange(20, dtype=np.float32)[:, None, None, None, None] * np.ones((48, count, 1, 1), "f4")
+    faults = [
+        Correction([0], np.array([each]), (each + 1, OPEN), (-OPEN, OPEN), None, False, stand_in=True)
+        for each in range(count)
+    ]
+    runs = Runs(values, np.arange(20), np.arange(20), corrections=tuple(faults))
+    calls, locate = [], Runs._locate
+    monkeypatch.setattr(Runs, "_locate", lambda *arguments: calls.append(1) or locate(*arguments))
+    assert runs.at(np.array([30]), np.array([19])).ravel().tolist() == list(range(count))
+    assert len(calls) < 3 * count
+
+
+def test_a_fault_found_years_later_in_the_test_period_does_not_reach_training():
+    values = np.ones((50_000, 1, 1), np.float32)
+    observed = Observed(0, values, np.full(values.shape, -1, np.int16), values)
+    alarm = Alarm(Finding.SENSOR_FAULT, 0, "wind_speed", since=0, known=45_000, size=1.0, end=45_000)
+    seen, _ = corrected(observed, [alarm], ["wind_speed"], base=40_000)
+    assert not np.isnan(seen.before(40_000).accepted(np.arange(40_000))).any()
+    assert np.isnan(seen.accepted(np.arange(40_000, 45_000))).all()
+
+
+def sentences(*alarms):
+    """Of alarms of the temperature at station 0, with hours counted from the one after the issue time."""
+    replay = clean()
+    alarms = [
+        Alarm(kind, 0, "air_temperature", replay.end + since, replay.end - 1, size, WITNESSES[2:], end=end)
+        for kind, since, length, size in alarms
+        for end in [min(replay.end + since + length, OPEN)]
+    ]
+    return [each.sentence for each in alarm_notices(replace(replay, alarms=tuple(alarms)), np.arange(4))]
+
+
+def test_a_warning_gives_only_what_is_in_force_for_the_hours_forecast():
+    assert not sentences((Finding.NWP_FAULT, 30, OPEN, 20))
+    (replaced,) = sentences((Finding.NWP_STEP, -5, 10, 8), (Finding.NWP_STEP, 5, OPEN, 9))
+    assert "is 9.0 °C higher from 2024-04-10T05:00Z on" in replaced
+    (relapsed,) = sentences((Finding.SENSOR_FAULT, -50, 45, 8), (Finding.SENSOR_FAULT, -50, OPEN, 8))
+    assert "are set aside" in relapsed
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["runs", "valid times", "no NWP"])
+@pytest.mark.parametrize("lack", ["reports", "all but an hour", "an NWP field", "positions", "a threshold"])
+def test_screening_does_without(lack, kind, monkeypatch):
+    replay = window(fresh(kind), clean().start, clean().start + (1 if lack == "all but an hour" else 24 * 9))
+    spoil_sensor(replay, 0, TEMPERATURE, fahrenheit, start=24 * 7)
+    if lack == "reports":
+        replay.observed.measured[:] = np.nan
+    elif lack == "an NWP field" and replay.guidance:
+        replay.guidance.values[..., TEMPERATURE] = np.nan
+    elif lack == "positions":
+        unknown = dict.fromkeys(["latitude", "longitude", "elevation", "model_elevation"], np.full(4, np.nan))
+        replay = replace(replay, sites=replace(replay.sites, **unknown))
+    elif lack == "a threshold":
+        monkeypatch.setitem(VARIABLES, "wind_speed", replace(VARIABLES["wind_speed"], smallest_fault=np.inf))
+        spoil_sensor(replay, 1, WIND, lambda values: 9 * values, start=24 * 7)
+    expected = (
+        [] if lack in ("reports", "all but an hour") else [(Finding.SENSOR_FAULT, 0, "air_temperature")]
+    )
+    assert list(found(replay.screened(elevation=replay.sites.elevation))) == expected
 
 
 def test_a_barometer_that_was_only_set_right_leaves_the_temperature_alone():

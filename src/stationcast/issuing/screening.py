@@ -15,7 +15,8 @@ from stationcast.replay.screening.alarms import OPEN, RUN_BEFORE, STATION_LIST, 
 from stationcast.replay.screening.normals import Normals
 from stationcast.variables import VARIABLES
 
-YEAR = 24 * 365  # the age given to a mean that knows no seasons
+SEASON = 24 * 91
+YEAR = 24 * 365  # the age given to normals from a climatology, which may have no annual cycle
 WEATHER_SCALES = 5  # weather varies about so many times as much as the NWP's errors
 RECOVERING_HOURS = 6  # after it is trusted again, a sensor still has few reports to forecast from
 
@@ -30,11 +31,13 @@ def _normals(replay: Replay, trained: TrainedModel) -> Normals | None:
     normals = Normals.restore(trained.normals, len(replay.sites)) if trained.normals else None
     if anchor is None:
         return normals
+    # The hour of the first report, at which screening starts.
     first = replay.start + int(np.isnan(replay.observed.measured).all(axis=(1, 2)).argmin())
     then, now = (
         anchor.climate.at(hour // 24 * 24 + np.arange(24), replay) for hour in (trained.last_hour, first)
     )
-    seasonal = not np.array_equal(*anchor.climate.at(np.array([0, 24 * 91]) + trained.last_hour, replay))
+    a_season_apart = anchor.climate.at(trained.last_hour + np.array([0, SEASON]), replay)
+    seasonal = not np.array_equal(*a_season_apart)
     if normals is None:
         # The model was stored without normals. Its climatology and its errors in training stand in.
         level = np.where(anchor.climate.knows(replay.sites), then, np.nan)
@@ -60,17 +63,26 @@ def set_aside(replay: Replay) -> np.ndarray:
 def alarm_notices(replay: Replay, wanted: np.ndarray) -> Iterator[Notice]:
     """A warning for each alarm that is in force at the stations to be forecast; alike ones share it."""
     current: dict[tuple[Finding, str, int], list[Alarm]] = defaultdict(list)
-    forecast = set(wanted.tolist())
-    for alarm in (alarm for alarm in replay.alarms if alarm.station in forecast):
-        if alarm.end >= replay.end:  # without runs, a fault may end within the horizon
+    forecast, aside = set(wanted.tolist()), set_aside(replay)
+    for alarm in replay.alarms:
+        # Without runs, a fault of the NWP may begin or end after the issue time.
+        if alarm.station not in forecast or alarm.since >= replay.end + replay.task.horizon:
+            continue
+        if alarm.end >= replay.end:
             current[alarm.finding, alarm.variable, alarm.station].append(alarm)
-        elif alarm.finding is Finding.SENSOR_FAULT and replay.end - alarm.end <= RECOVERING_HOURS:
+        elif (
+            alarm.finding is Finding.SENSOR_FAULT
+            and replay.end - alarm.end <= RECOVERING_HOURS
+            and not aside[alarm.station, replay.task.variables.index(alarm.variable)]
+        ):
             yield _recovered(alarm, replay.sites.ids[alarm.station])
 
     alike: dict[tuple[object, ...], list[Alarm]] = defaultdict(list)
     for (finding, variable, _), alarms in sorted(current.items(), key=lambda item: item[0][2]):
-        net = replace(alarms[-1], size=sum(alarm.size for alarm in alarms))
-        if len(alarms) == 1 or abs(net.size) >= VARIABLES[variable].smallest_fault:  # steps may cancel
+        # Steps that last add up. An alarm that another has replaced is part of that one's size.
+        lasting = [alarm for alarm in alarms if alarm.end == OPEN] or alarms[-1:]
+        net = replace(lasting[-1], size=sum(alarm.size for alarm in lasting))
+        if len(lasting) == 1 or abs(net.size) >= VARIABLES[variable].smallest_fault:  # steps may cancel
             # A provider's change may be found at different hours at different stations.
             since = net.since if finding in (Finding.SENSOR_FAULT, Finding.STATION_STEP) else None
             alike[finding, variable, since, net.size > 0].append(net)
@@ -79,7 +91,21 @@ def alarm_notices(replay: Replay, wanted: np.ndarray) -> Iterator[Notice]:
             min(alarms, key=lambda alarm: alarm.since), size=float(np.median([each.size for each in alarms]))
         )
         stations = tuple(replay.sites.ids[alarm.station] for alarm in alarms)
-        yield Notice(first.finding.value, _sentence(first, names(stations)), stations, (first.variable,))
+        sentence = _sentence(first, names(stations), _period(first, replay))
+        yield Notice(first.finding.value, sentence, stations, (first.variable,))
+
+
+def _period(alarm: Alarm, replay: Replay) -> str:
+    start = describe(alarm.since)
+    if RUN_BEFORE in alarm.witnesses:
+        return f"from the run of {start} on"
+    if alarm.end < OPEN:
+        return f"from {start} to {describe(alarm.end)}"
+    if alarm.finding in (Finding.SENSOR_FAULT, Finding.STATION_STEP):
+        reports = replay.observed.measured[:, alarm.station, replay.task.variables.index(alarm.variable)]
+        is_first_report = np.isnan(reports[: max(alarm.since - replay.start, 0)]).all()
+        return f"since {start}" + (" or earlier" if is_first_report else "")
+    return f"from {start} on"
 
 
 def _recovered(alarm: Alarm, station: str) -> Notice:
@@ -90,10 +116,11 @@ def _recovered(alarm: Alarm, station: str) -> Notice:
     return Notice("sensor recovered", sentence, (station,), (alarm.variable,), in_basis=False)
 
 
-def _sentence(alarm: Alarm, stations: str) -> str:
-    record, since, size = VARIABLES[alarm.variable], describe(alarm.since), alarm.size
-    witnesses = " and ".join(alarm.witnesses).replace(" and ", ", ", len(alarm.witnesses) - 2)
-    side, amount = "high" if size > 0 else "low", f"{abs(size):.1f} {record.unit}"
+def _sentence(alarm: Alarm, stations: str, period: str) -> str:
+    record, size = VARIABLES[alarm.variable], alarm.size
+    *others, last = alarm.witnesses
+    witnesses = f"{', '.join(others)} and {last}" if others else last
+    side, amount = "high" if size > 0 else "low", f"{abs(size):.1f} {record.error_unit}"
     if record.transform == "log":
         amount = "far" if abs(size) > math.log(2) else "clearly"
     if alarm.finding is Finding.SENSOR_FAULT:
@@ -101,27 +128,26 @@ def _sentence(alarm: Alarm, stations: str) -> str:
         if record.quantity == "pressure":
             cure += ", or if the station has moved, give its new elevation with --stations"
         return (
-            f"{stations}: {record.name} has read {amount} too {side} since {since}, going by {witnesses}. "
+            f"{stations}: {record.name} has read {amount} too {side} {period}, compared with {witnesses}. "
             f"Those reports are set aside, and the forecast is made from the other inputs. {cure}."
         )
     if alarm.finding is Finding.STATION_STEP:
-        reason = (
-            "as the elevation in --stations implies" if STATION_LIST in alarm.witnesses else "as after a move"
-        )
+        reason = "as after a move" + (" or a repair" if record.quantity == "pressure" else "")
+        if STATION_LIST in alarm.witnesses:
+            reason = "as the elevation in --stations implies"
         return (
-            f"{stations}: {record.name} has been {amount} {side}er since {since}, {reason}. "
-            "The forecast is for the new level. Train again to make it the model's own."
+            f"{stations}: {record.name} has been {amount} {side}er {period}, {reason}. "
+            "The forecast is for the new level. Train again when convenient."
         )
     by_run = RUN_BEFORE in alarm.witnesses
-    start = f"the run of {since}" if by_run else since
     if alarm.finding is Finding.NWP_STEP:
         return (
-            f"The NWP's {record.name} for {stations} has been {amount} {side}er since {start}, going by "
+            f"The NWP's {record.name} for {stations} is {amount} {side}er {period}, compared with "
             f"{witnesses}. The change is taken out before the forecast is made. If it was a change of unit, "
-            "put that right; otherwise train again to make it the model's own."
+            "put that right; otherwise train again when convenient."
         )
     instead = "The run before is used as far as it reaches, and then" if by_run else "The forecast uses"
     return (
-        f"The NWP's {record.name} for {stations} has been {amount} too {side} since {start}, going by "
+        f"The NWP's {record.name} for {stations} is {amount} too {side} {period}, compared with "
         f"{witnesses}, and is set aside. {instead} the other inputs. Check its unit."
     )

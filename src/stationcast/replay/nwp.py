@@ -33,6 +33,11 @@ class Correction:
     is_factor: bool
     stand_in: bool  # whether the runs from before it take the place of what is set aside
 
+    def only(self, kept: np.ndarray) -> Self:
+        """For those of its stations at which `kept` is true."""
+        change = None if self.change is None else self.change[kept]
+        return replace(self, stations=self.stations[kept], change=change)
+
 
 @dataclass(frozen=True, eq=False)
 class Guidance(ABC):
@@ -74,11 +79,25 @@ class Guidance(ABC):
             if each.change is not None:
                 change = each.change[:, None, None]
                 values[part] = values[part] * change if each.is_factor else values[part] + change
-            elif each.stand_in and len(rows):
-                older = self._at(valid[rows], np.full(len(rows), each.issued[0] - 1), cells)
-                values[part] = older[:, each.stations][..., each.fields]
+            elif each.stand_in:
+                values[part] = self._before_fault(each, valid[rows], cells)
             else:
                 values[part] = np.nan
+
+    def _before_fault(self, fault: Correction, valid: np.ndarray, cells: int | None) -> np.ndarray | float:
+        """A fault's stations and fields, as they stood in the hour before it was known."""
+        issue = np.full(len(valid), fault.issued[0] - 1)
+        if not self._locate(valid, issue)[1].any():
+            return np.nan
+        # Faults elsewhere would each look back in turn, which doubles the work with every one of them.
+        earlier = (each for each in self.corrections if each.issued[0] < fault.issued[0])
+        here = (
+            each.only(np.isin(each.stations, fault.stations))
+            for each in earlier
+            if each.fields == fault.fields
+        )
+        then = replace(self, corrections=tuple(each for each in here if len(each.stations)))
+        return then._at(valid, issue, cells)[:, fault.stations][..., fault.fields]
 
     @abstractmethod
     def update(self, index: int, hours: int) -> tuple[int, np.ndarray, np.ndarray]:
@@ -93,12 +112,9 @@ class Guidance(ABC):
         take = partial(np.take, indices=stations, axis=-3)
         position = np.full(self.values.shape[-3], -1)
         position[stations] = np.arange(len(stations))
-        corrections = []
-        for each in self.corrections:
-            kept = position[each.stations] >= 0
-            change = None if each.change is None else each.change[kept]
-            corrections.append(replace(each, stations=position[each.stations[kept]], change=change))
-        return replace(self, values=memmap.by_blocks(take, self.values), corrections=tuple(corrections))
+        kept = (each.only(position[each.stations] >= 0) for each in self.corrections)
+        corrections = tuple(replace(each, stations=position[each.stations]) for each in kept)
+        return replace(self, values=memmap.by_blocks(take, self.values), corrections=corrections)
 
     @abstractmethod
     def _locate(self, valid: np.ndarray, issue: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -117,9 +133,8 @@ class Runs(Guidance):
         new = self.values[index, :hours, :, 0]
         old = np.full_like(new, np.nan)
         if index:
-            overlap = self.values[index - 1, self.reference[index] - self.reference[index - 1] :][
-                :hours, :, 0
-            ]
+            lead = self.reference[index] - self.reference[index - 1]
+            overlap = self.values[index - 1, lead : lead + hours, :, 0]
             old[: len(overlap)] = overlap
         return int(self.reference[index]), new, old
 

@@ -17,7 +17,7 @@ from stationcast.dataset.stations import Sites
 from stationcast.errors import StationcastError
 from stationcast.replay.nwp import Guidance, load_guidance, stored_fields
 from stationcast.replay.observations import Observed, bridge_gaps
-from stationcast.replay.screening.alarms import OPEN, Alarm, Finding
+from stationcast.replay.screening.alarms import OPEN, Alarm, Finding, renumbered
 from stationcast.replay.screening.corrections import corrected, corrections_for
 from stationcast.replay.screening.moves import declared_moves
 from stationcast.replay.screening.normals import Normals
@@ -90,7 +90,7 @@ class Replay(_Remembering):
     guidance: Guidance | None
     alarms: tuple[Alarm, ...] = ()  # once `screened`
     steps: tuple[Alarm, ...] = ()  # those of them that are taken out of `observed` but not of `verifying`
-    normals: Normals | None = None  # as screening left them
+    normals: Normals | None = None  # as screening left them; a selection of stations has none
     whole: "Replay | None" = None  # of which this is a `sample`
     _remembered: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -126,19 +126,21 @@ class Replay(_Remembering):
 
         Steps are taken out, so that stations and NWP keep the level that they had at `base`, where a model's
         training ends. By default they keep their first level, which is that of the `normals` given.
-        A station whose `elevation` differs from that in `sites` has moved.
+        Those are updated in place. A station whose `elevation` differs from that in `sites` has moved.
         """
-        variables, observed, moves = self.task.variables, self.verifying, []
+        if self.observed is not self.verifying or self.alarms or self.whole:
+            raise ValueError("only a whole replay of the measured values can be screened, and only once")
+        variables, observed, moves = self.task.variables, self.observed, []
         normals = normals or Normals.unknown(len(self.sites), len(variables))
         if elevation is not None:
             moves = declared_moves(observed, self.sites, elevation, variables, masked.mean(normals.level, 0))
             observed, _ = corrected(observed, moves, variables, base)
         found = Screen(observed, self.guidance, self.sites, variables, normals).run()
-        observed, verifying = corrected(observed, found, variables, base)
+        alarms = (*moves, *found)
+        observed, verifying = corrected(self.observed, alarms, variables, base)
         guidance = self.guidance and replace(
             self.guidance, corrections=corrections_for(found, self.guidance, base)
         )
-        alarms = (*moves, *found)
         steps = tuple(each for each in alarms if each.finding is Finding.STATION_STEP and each.known >= base)
         return replace(
             self,
@@ -186,6 +188,9 @@ class Replay(_Remembering):
             observed=verifying if self.observed is self.verifying else self.observed.select(stations),
             verifying=verifying,
             guidance=self.guidance and self.guidance.select(stations),
+            alarms=renumbered(self.alarms, stations),
+            steps=renumbered(self.steps, stations),
+            normals=None,
         )
 
     def sample(self, stations: np.ndarray) -> Self:
@@ -196,6 +201,9 @@ class Replay(_Remembering):
             observed=replace(self.observed, sampled=stations),
             verifying=replace(self.verifying, sampled=stations),
             guidance=self.guidance and replace(self.guidance, sampled=stations),
+            alarms=(),
+            steps=renumbered(self.steps, stations),
+            normals=None,
             whole=self,
         )
 
@@ -293,9 +301,10 @@ class Batch(_Remembering):
         """`[B, 1, N, V]`: what was taken out of the observations, and must be put back into a forecast."""
         steps = np.zeros((len(self), 1, len(self.sites), len(self.task.variables)), np.float32)
         for step in self.replay.steps:
-            steps[self.issue >= step.known, 0, step.station, self.task.variables.index(step.variable)] += (
-                step.size
-            )
+            # A step is found from the station's reports, so it is withheld with them.
+            withheld = 0 if self.silent is None else self.silent[:, step.station]
+            variable = self.task.variables.index(step.variable)
+            steps[self.issue - withheld >= step.known, 0, step.station, variable] += step.size
         return steps
 
     def past_guidance(self, width: int) -> np.ndarray:

@@ -1,8 +1,10 @@
 """What screening found. Hours count from 1970."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
+
+import numpy as np
 
 from stationcast._util.clock import describe
 from stationcast._util.progress import log
@@ -38,6 +40,14 @@ class Alarm:
 
     def close(self, end: int, cleared: int) -> None:
         self.end, self.cleared = end, cleared
+
+
+def renumbered(alarms: Sequence[Alarm], stations: np.ndarray) -> tuple[Alarm, ...]:
+    """The alarms at some `stations`, with each station's position among those."""
+    positions = {station: position for position, station in enumerate(stations.tolist())} if alarms else {}
+    return tuple(
+        replace(each, station=positions[each.station]) for each in alarms if each.station in positions
+    )
 
 
 def log_alarms(alarms: Sequence[Alarm], stations: Sequence[str], end: int) -> None:

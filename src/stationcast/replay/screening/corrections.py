@@ -72,7 +72,9 @@ def corrected(
     for alarm in alarms:
         series = _Series(truth, alarm.station, variables.index(alarm.variable))
         if alarm.finding is Finding.SENSOR_FAULT:
-            series.reject(alarm.since, alarm.end, alarm.known)
+            # A longer delay cannot be stored, and `Observed.before` must hide from training what came later.
+            since = max(alarm.since, alarm.known - LONGEST_DELAY) if alarm.known >= base else alarm.since
+            series.reject(since, alarm.end, alarm.known)
         elif alarm.finding is Finding.STATION_STEP or alarm.witnesses == (OBSERVATIONS,):
             # Until the change was known, these hours were paired with the wrong level.
             series.reject(alarm.since, alarm.known, alarm.known)

@@ -10,6 +10,7 @@ from stationcast.replay.screening.alarms import Place
 from stationcast.replay.screening.attribution import AGAINST, Cause
 from stationcast.replay.screening.blocks import Block
 from stationcast.replay.screening.normals import BLOCK, NWP, OWN_PAST, Normals
+from stationcast.replay.screening.witnesses import FEWEST_DAYS
 
 LONGEST_WAIT = 9  # hours from the start of the sensors' block to the start of the run
 # In smallest faults: the gap that condemns a run which is unusual throughout, and one that is always a fault.
@@ -41,7 +42,9 @@ class FirstRun:
         run_wrong = gross | (unusual & (sizes >= GAP) & (np.abs(gap) >= AGAINST * np.abs(whole)))
         far = np.fmax(3 * smallest, 2 * np.sqrt(normals.variance[0, OWN_PAST]))
         sensor_wrong = gross & (-sensor * np.sign(gap) >= np.maximum(AGAINST * np.abs(gap), far))
-        for station, variable in np.argwhere(run_wrong).tolist():
+        # A sensor with so short a record has no witness yet that could end its alarm.
+        too_new = sensor_wrong & (normals.days[OWN_PAST] < FEWEST_DAYS)
+        for station, variable in np.argwhere(run_wrong & ~too_new).tolist():
             size = float(gap[station, variable])
             yield (
                 (station, variable),

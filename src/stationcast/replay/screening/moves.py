@@ -12,6 +12,7 @@ from stationcast.replay.screening.alarms import STATION_LIST, Alarm, Finding
 from stationcast.variables import VARIABLES, height_effects
 
 METRES_PER_KELVIN = 29.27  # of scale height: the gas constant of dry air over gravity
+ORDINARY_SHARE = 0.99  # of the changes from one report to the next
 SMALLEST_MOVE = 10.0  # metres; elevations from two lists often differ by less
 
 
@@ -50,7 +51,10 @@ def _moved_at(pressure: np.ndarray, step: float, normal: float, start: int) -> i
     hours = np.flatnonzero(~np.isnan(pressure))
     if len(hours) < 2:
         return start
-    miss = np.abs(np.diff(pressure[hours]) / step - 1)
-    if miss.min() < 0.5:
+    changes = np.diff(pressure[hours]) / step
+    miss = np.abs(changes - 1)
+    # The weather makes changes the size of a small move every day, so they cannot date it.
+    stands_out = np.quantile(np.abs(changes), ORDINARY_SHARE, method="lower") < 0.5
+    if miss.min() < 0.5 and stands_out:
         return start + int(hours[1 + miss.argmin()])
     return None if (np.median(pressure[hours]) - normal) / step < 0.5 else start
