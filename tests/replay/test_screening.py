@@ -266,7 +266,9 @@ def test_the_weather_does_not_date_a_small_change_of_elevation():
 def test_a_sensor_that_is_wrong_on_its_second_day_is_not_lost_for_good():
     replay = window(fresh(), clean().start, clean().start + 24 * 12)
     replay.guidance.values[:, 12:] = np.nan  # so that no run overlaps the one before
-    spoil_sensor(replay, 0, TEMPERATURE, fahrenheit, 43, 50)
+    replay = replace(replay, guidance=replace(replay.guidance, available=replay.guidance.reference))
+    spoil_sensor(replay, 0, TEMPERATURE, fahrenheit, 45, 51)
+    replay.observed.rejected_after[45:51, 0, TEMPERATURE] = 0
     assert not np.isnan(batch_at(replay.screened(), 24 * 11).history).any()
 
 

@@ -12,7 +12,7 @@ from stationcast._util.wording import count
 
 MOST_NAMED = 5
 OPEN = 2**40  # an hour that never comes
-OBSERVATIONS, RUN_BEFORE = "the observations", "the run before"  # witnesses against the NWP
+OBSERVATIONS, RUN_BEFORE = "the observations", "the run before"  # witnesses of the NWP
 STATION_LIST = "the station list"  # as the witness of a move
 
 Place = tuple[int, int]  # the positions of a station and a variable
@@ -34,7 +34,7 @@ class Alarm:
     known: int  # the first issue time at which the evidence had arrived
     size: float  # how far the input departs, after the variable's transform
     witnesses: tuple[str, ...] = ()  # that it disagrees with
-    factor: float = 1.0  # what `size` comes to, for a variable whose transform is the logarithm
+    factor: float = 1.0  # `size` as a ratio of values, for NWP of a variable whose transform is the logarithm
     end: int = OPEN  # the first hour, after `since`, that is no longer affected
     cleared: int = OPEN  # the first issue time at which `end` was known
 

@@ -25,7 +25,7 @@ class Block:
 
     @property
     def now(self) -> int:
-        """When it is judged. A report may come after its hour."""
+        """When it is tested: the hour after its last, since a report may come late."""
         return self.hour + BLOCK
 
 
@@ -39,8 +39,9 @@ def blocks(observed: Observed, guidance: Guidance | None, variables: Sequence[st
         hours = starts[first : first + size, None] + np.arange(BLOCK)
         standing = observed.after(hours, np.arange(BLOCK, 0, -1)[:, None, None])
         passed = ~np.isnan(standing).all(axis=1)
-        # What quality control rejected is heard too, or a fault would seem to start where that gave up.
-        values = transform(np.where(passed[:, None], standing, observed.after(hours, -1)), variables)
+        # What quality control rejected counts too, or a fault would seem to start where the rejections end.
+        untested = observed.after(hours, age=-1)
+        values = transform(np.where(passed[:, None], standing, untested), variables)
         parts = values, masked.mean(values, axis=1), passed, mean_error(values, hours, guidance, variables)
         yield from map(Block, hours[:, 0].tolist(), *parts)
 

@@ -15,8 +15,8 @@ from stationcast.replay.observations import Observed
 from stationcast.replay.screening.alarms import OBSERVATIONS, OPEN, RUN_BEFORE, Alarm, Finding
 from stationcast.variables import VARIABLES
 
-# Quality control follows a jump for a week. For that long it would hold the jump back against a sensor.
-PARDON_HOURS = 7 * 24
+# Quality control takes the jump at a repair or a move for a fault, and may reject what follows for so long.
+JUMP_TEST_HOURS = 7 * 24
 JUMP_TESTS = (Flag.Z_SCORE, Flag.OFFSET)
 ALWAYS = (-OPEN, OPEN)
 LONGEST_DELAY = np.iinfo(np.int16).max
@@ -33,11 +33,12 @@ def corrections_for(alarms: Sequence[Alarm], guidance: Guidance, base: int = -OP
     for (finding, variable, stand_in, (since, end, known, cleared)), group in groups.items():
         is_fault = finding is Finding.NWP_FAULT
         # Which run is used follows from the issue time. Without runs, the valid hour says what is affected.
-        spans = [((known, cleared), ALWAYS)]
-        if not isinstance(guidance, Runs):
-            spans = [((known, cleared), (since, OPEN)), ((cleared, OPEN), (since, end))][
-                : 1 + (cleared < OPEN)
-            ]
+        if isinstance(guidance, Runs):
+            spans = [((known, cleared), ALWAYS)]
+        else:
+            spans = [((known, cleared), (since, OPEN))]
+            if cleared < OPEN:
+                spans.append(((cleared, OPEN), (since, end)))
         is_factor = VARIABLES[variable].transform == "log"
         steps = np.array([each.factor if is_factor else each.size for each in group])
         stations = np.array([each.station for each in group])
@@ -60,13 +61,15 @@ def corrected(
     """
     if not alarms:
         return observed, observed
-    truth = _copy(observed, ["on_time", "rejected_after"] + ["measured"] * _any(alarms, Finding.STATION_STEP))
+    truth = _copy(observed, ["on_time", "rejected_after"])
+    if any(alarm.finding is Finding.STATION_STEP and alarm.known < base for alarm in alarms):
+        truth = _copy(truth, ["measured"])
     for alarm in alarms:
         series = _Series(truth, alarm.station, variables.index(alarm.variable))
         if alarm.finding is Finding.SENSOR_FAULT:
-            series.pardon(alarm.end)
+            series.accept_jump(alarm.end)
         elif alarm.finding is Finding.STATION_STEP:
-            series.pardon(alarm.known)
+            series.accept_jump(alarm.known)
             if alarm.known < base:
                 series.shift(-OPEN, alarm.since, alarm.size)
     for alarm in alarms:
@@ -85,10 +88,6 @@ def corrected(
     for alarm in later:
         _Series(seen, alarm.station, variables.index(alarm.variable)).shift(alarm.known, OPEN, -alarm.size)
     return seen, truth
-
-
-def _any(alarms: Sequence[Alarm], finding: Finding) -> bool:
-    return any(alarm.finding is finding for alarm in alarms)
 
 
 def _copy(observed: Observed, names: list[str]) -> Observed:
@@ -113,9 +112,10 @@ class _Series:
         self._observed.rejected_after[cells] = np.where(earlier < 0, delay, np.minimum(earlier, delay))
         self._observed.on_time[self._hours(max(start, known), end)[1]] = np.nan
 
-    def pardon(self, start: int) -> None:
+    def accept_jump(self, start: int) -> None:
+        """Take back what quality control rejected because of a jump at `start`."""
         if self._observed.flags is not None:
-            _, cells = self._hours(start, start + PARDON_HOURS)
+            _, cells = self._hours(start, start + JUMP_TEST_HOURS)
             jumped = np.isin(self._observed.flags[cells], JUMP_TESTS)
             self._observed.rejected_after[cells] = np.where(jumped, -1, self._observed.rejected_after[cells])
 

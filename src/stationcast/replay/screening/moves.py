@@ -32,7 +32,8 @@ def declared_moves(
     alarms = []
     for station in np.flatnonzero(np.abs(climb) >= SMALLEST_MOVE).tolist():
         since: int | None = observed.start
-        for index in barometers[:1]:
+        if barometers:
+            index = barometers[0]
             pressure = observed.measured[:, station, index]
             since = _moved_at(pressure, steps[station, index], normal[station, index], observed.start)
         alarms += [

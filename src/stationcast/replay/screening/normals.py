@@ -1,4 +1,4 @@
-"""What is normal at each station: the running means and spreads against which departures are judged."""
+"""What is normal at each station: the running means and spreads from which departures are measured."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -9,17 +9,19 @@ import numpy as np
 
 from stationcast.variables import VARIABLES
 
-BLOCK = 3  # hours that are averaged and judged together
+BLOCK = 3  # hours that are averaged and tested together
 BLOCKS_A_DAY = 24 // BLOCK
 NWP, NEIGHBOURS, OWN_PAST, ALL = range(4)  # the witnesses, and their weighted mean
 WITNESSES = ("the NWP", "its neighbours", "its own past")
-LOG_OFFSET = 1.5  # or calms, which differ greatly from place to place, would outweigh all else
-ROUGH_DAYS = 8  # normals from a climatology count as so short a record
-SEASONAL_AGE_DAYS = 20  # normals that have followed the season count as at most so old
+OF_BLOCK, OF_DAY = range(2)  # the first axis of `Normals.variance`
+OF_CHANGE, OF_LEVEL = range(2)  # the first axis of `Normals.nwp_variance`
+LOG_OFFSET = 1.5  # added before the logarithm, or calms, which are very local, would outweigh all else
+ROUGH_DAYS = 8  # the length of record that normals from a climatology count as
+SEASONAL_AGE_DAYS = 20  # the greatest age that normals count as, once they have been brought to the season
 
 
 def transform(values: np.ndarray, variables: Sequence[str]) -> np.ndarray:
-    """`[..., V]` as screening sees it. Impossible values stay impossible, but finite."""
+    """`[..., V]` as screening sees it. Values are clipped to one whole range beyond the physical limits."""
     low, high, logged = _ranges(tuple(variables))
     values = np.minimum(np.maximum(values, low), high)
     for index in logged:
@@ -81,16 +83,16 @@ class Normals:
         normals.level[:] = _by_block(level, variables)
         normals.bias[:] = normals.level - _by_block(level - bias, variables)
         for witness, spread in enumerate(spreads):
-            normals.variance[:, witness] = (_by_block(level + spread, variables) - normals.level).mean(
-                axis=0
-            ) ** 2
-            normals.days[witness] = ROUGH_DAYS * ~np.isnan(
-                normals.bias[0] if witness == NWP else normals.level[0]
-            )
-        normals.variance[1, :OWN_PAST] /= 3  # errors partly cancel over a day, and the weather does not
-        normals.last_hour[:] = last_hour + 0 * normals.level[0]
+            transformed = (_by_block(level + spread, variables) - normals.level).mean(axis=0)
+            normals.variance[:, witness] = transformed**2
+            mean = normals.bias if witness == NWP else normals.level
+            normals.days[witness] = ROUGH_DAYS * ~np.isnan(mean[0])
+        normals.variance[OF_DAY, :OWN_PAST] /= 3  # errors partly cancel over a day, and the weather does not
+        normals.last_hour[:] = np.where(np.isnan(normals.level[0]), np.nan, last_hour)
         normals.nwp_level[:] = (normals.level - normals.bias).mean(axis=0)
-        normals.nwp_variance[1] = normals.variance[1, OWN_PAST] + 0 * normals.nwp_level
+        normals.nwp_variance[OF_LEVEL] = np.where(
+            np.isnan(normals.nwp_level), np.nan, normals.variance[OF_DAY, OWN_PAST]
+        )
         return normals
 
     def follow_season(self, then: np.ndarray, now: np.ndarray, variables: Sequence[str], hour: int) -> None:

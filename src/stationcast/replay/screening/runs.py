@@ -1,5 +1,6 @@
 """What becomes of NWP that has changed: it is set aside until it is right again, or learnt as a step."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -15,22 +16,26 @@ from stationcast.replay.screening.updates import COMPARED_HOURS, Update, Updates
 from stationcast.variables import VARIABLES
 
 STEP_HOURS = 9  # that a new level must last, over two runs or more, to be learnt
-PROBATION_HOURS = 24 * 7  # during which a step can still prove to have been none
-CLEARING_BLOCKS = 3
+PROVISIONAL_HOURS = 24 * 7  # during which a step can still be withdrawn
+CLEARING_BLOCKS = 3  # in a row, in which the sensor must agree with the raw NWP to end an alarm
+LAPSE_HOURS = 24  # over which NWP that no sensor confirms is compared with its usual level
 LARGEST_GUESSED_FACTOR = 1.8  # only two runs of the same hours measure a larger one well enough to undo it
 
 
 @dataclass
 class _Open:
-    """A fault, or a step on probation."""
+    """A fault, or a step that is still provisional."""
 
     alarm: Alarm
     agreeing: int = 0  # blocks in a row in which the sensor agreed with the raw NWP
-    # While nothing but one jump speaks for it: the share of its size by which each update has stayed away.
+    # How far each update since has been from the usual level, as a share of the alarm's size. None once the
+    # sensors have confirmed the alarm, or if it rests on more than the NWP's own past.
     shares: list[float] | None = None
 
 
 class RunAlarms:
+    """The alarms of the NWP. Each station and variable has at most one that can still change."""
+
     def __init__(self, guidance: Guidance, variables: tuple[str, ...], normals: Normals) -> None:
         assert isinstance(guidance, Runs | Stitched)
         self.raw, self.variables, self.normals = guidance, variables, normals
@@ -38,11 +43,10 @@ class RunAlarms:
         self.alarms: list[Alarm] = []
         self._open: dict[Place, _Open] = {}
         self._offset = np.zeros_like(normals.nwp_level)  # the sum of the steps and the open fault
-        self._newest = self._offset[None] * np.nan
-        self._untested: list[
-            tuple[int, int, np.ndarray]
-        ] = []  # when due, its first hour, and where it is alone
-        self._next = 0
+        self._newest = np.full_like(self._offset[None], np.nan)  # the values of the newest update
+        # Updates that wait for the sensors' test: when it is due, their first hour, and where it is needed.
+        self._untested: deque[tuple[int, int, np.ndarray]] = deque()
+        self._next = 0  # the position of the next update
         self._corrected: Guidance | None = None
 
     @property
@@ -68,13 +72,13 @@ class RunAlarms:
 
     def _first_runs(self, hour: int) -> Iterator[FirstRun]:
         while self._untested and self._untested[0][0] <= hour:
-            known, first, alone = self._untested.pop(0)
+            known, first, alone = self._untested.popleft()
             values = self.guidance.at(first + np.arange(COMPARED_HOURS), np.array(known), cells=1)
             values = transform(values[..., 0, : len(self.variables)], self.variables)
             yield FirstRun(first, known, np.where(alone, values, np.nan))
 
-    def accuse(self, place: Place, since: int, now: int, size: float, learn: bool = True) -> None:
-        """The sensors say that the NWP lies `size` too high."""
+    def raise_alarm(self, place: Place, since: int, now: int, size: float, learn: bool = True) -> None:
+        """By the sensors, the NWP lies `size` too high. Without `learn` that is a fault, never a step."""
         self._change(place, since, now, size, OBSERVATIONS, learn)
 
     def verify(self, hour: int, now: int, departure: np.ndarray) -> None:
@@ -88,7 +92,7 @@ class RunAlarms:
             state.agreeing = state.agreeing + 1 if abs(remainder - alarm.size) < abs(alarm.size) / 3 else 0
             if state.agreeing >= CLEARING_BLOCKS:
                 self._close(place, now, now)
-            elif alarm.finding is Finding.NWP_STEP and now - alarm.known > PROBATION_HOURS:
+            elif alarm.finding is Finding.NWP_STEP and now - alarm.known > PROVISIONAL_HOURS:
                 del self._open[place]
 
     def finish(self) -> list[Alarm]:
@@ -101,12 +105,9 @@ class RunAlarms:
         return self.alarms
 
     def _act_on(self, update: Update) -> None:
-        size, new, sound, are_runs = (
-            update.size,
-            update.suspect.copy(),
-            ~update.suspect,
-            self.updates.are_runs,
-        )
+        """Close the alarms that the update undoes, turn lasting faults into steps, and open new alarms."""
+        size, are_runs = update.size, self.updates.are_runs
+        new, sound = update.suspect.copy(), ~update.suspect  # where to open an alarm, and where to learn
         for place, state in list(self._open.items()):
             alarm = state.alarm
             undone = abs(alarm.size + size[place]) < abs(alarm.size) / 2 and (are_runs or new[place])
@@ -127,17 +128,20 @@ class RunAlarms:
         self.updates.learn(update, sound)
 
     def _has_lapsed(self, state: _Open, hour: int, anomaly: float) -> bool:
-        """Where no sensor speaks, an alarm ends once the NWP is nearer its usual level than the new."""
+        """An alarm that no sensor has confirmed ends once the NWP is nearer its usual level than the new."""
         alarm, shares = state.alarm, state.shares
         if shares is None or np.isnan(anomaly):
             return False
         shares.append(1 + anomaly / alarm.size)
-        if hour - alarm.since < (PROBATION_HOURS if VARIABLES[alarm.variable].quantity == "pressure" else 24):
+        # Weather keeps the pressure away from its usual level for days.
+        if hour - alarm.since < (
+            PROVISIONAL_HOURS if VARIABLES[alarm.variable].quantity == "pressure" else LAPSE_HOURS
+        ):
             return False
-        if alarm.finding is Finding.NWP_STEP:  # a step is judged once, since the usual level moves on with it
+        if alarm.finding is Finding.NWP_STEP:  # a step is tested once, since the usual level moves on with it
             state.shares = None
         else:
-            del shares[:-24]
+            del shares[:-LAPSE_HOURS]
         return bool(np.mean(shares) < 0.5)
 
     def _change(self, place: Place, since: int, known: int, size: float, witness: str, learn: bool) -> None:
@@ -149,6 +153,7 @@ class RunAlarms:
         finding = Finding.NWP_STEP if learn and self._can_be_step(place, size, witness) else Finding.NWP_FAULT
         alarm = Alarm(finding, place[0], self.variables[place[1]], since, known, size, (witness,))
         if self.updates.logged[place[1]]:
+            # A step of log(x + offset) as a ratio of x, at the newest level; in a calm, at x = offset.
             level = masked.mean(self._newest[:, *place], axis=0)
             new = np.exp(np.fmax(level, np.log(2 * LOG_OFFSET) + max(size, 0)))
             alarm.factor = float((new - LOG_OFFSET) / (new / np.exp(size) - LOG_OFFSET))

@@ -1,4 +1,4 @@
-"""The pass through the archive that weighs the evidence, and names what is to blame."""
+"""The pass through the archive, block by block, that raises the alarms."""
 
 from collections import deque
 
@@ -19,8 +19,8 @@ from stationcast.replay.screening.witnesses import Witnesses
 from stationcast.variables import VARIABLES
 
 REMEMBERED_BLOCKS = 14 * BLOCKS_A_DAY  # among which an onset is sought
-SUSPICION = 0.15  # of proof, from which a sensor no longer teaches its normals
-UNSETTLED = 2.0  # times the proof is needed while another variable at the station is under suspicion too
+SUSPICION = 0.15  # of the threshold, from which a sensor's normals are no longer updated
+UNSETTLED = 2.0  # times the evidence is needed while another variable at the station is under suspicion too
 STORM_HOURS = 120  # that a departure which came gradually must outlast, where a storm could explain it
 
 
@@ -45,7 +45,7 @@ class Screen:
         """All the alarms up to the last hour. Afterwards `normals` are those of that hour."""
         for block in blocks(self.observed, self.runs.raw if self.runs else None, self.variables):
             self._take_in_nwp(block.now - 1)
-            self._judge(block)
+            self._test(block)
         self._take_in_nwp(self.observed.end - 1)
         return self.sensors.alarms + (self.runs.finish() if self.runs else [])
 
@@ -54,42 +54,46 @@ class Screen:
             return
         for run in self.runs.advance(hour):
             gaps = run.gaps(self._latest, self.normals, self.witnesses.smallest) if self._latest else ()
-            for place, cause, size in (gap for gap in gaps if not self.sensors.aside[gap[0]]):
+            for place, cause, size in gaps:
+                if self.sensors.aside[place]:
+                    continue
                 if cause is Cause.NWP:
-                    self.runs.accuse(place, run.reference, run.known, size, learn=False)
+                    self.runs.raise_alarm(place, run.reference, run.known, size, learn=False)
                     continue
                 hours, departures = self._history(place, self.evidence.started[place])
                 since = hours[Divergence.find(departures, OWN_PAST, 1 if size > 0 else -1).onset]
-                self._accuse_sensor(place, since, run.known, size, (WITNESSES[NWP], WITNESSES[OWN_PAST]))
+                self._raise_sensor_alarm(place, since, run.known, size, (WITNESSES[NWP], WITNESSES[OWN_PAST]))
 
-    def _accuse_sensor(
+    def _raise_sensor_alarm(
         self, place: Place, since: int, now: int, size: float, witnesses: tuple[str, ...]
     ) -> None:
         name = self.variables[place[1]]
-        self.sensors.accuse(place, Alarm(Finding.SENSOR_FAULT, place[0], name, since, now, size, witnesses))
+        self.sensors.raise_alarm(
+            place, Alarm(Finding.SENSOR_FAULT, place[0], name, since, now, size, witnesses)
+        )
 
-    def _judge(self, block: Block) -> None:
+    def _test(self, block: Block) -> None:
         hour, now, value, error, sensors = block.hour, block.now, block.mean, block.error, self.sensors
         self._latest = block
-        if self.runs and self.runs.alarms:
+        if self.runs and self.runs.alarms:  # the sensors are compared with the NWP as corrected
             error = mean_error(block.values, np.arange(hour, now), self.runs.guidance, self.variables)
         self.movement.add(hour, block.values, value)
-        heard = ~sensors.aside
-        trusted = heard & block.passed & (self.movement.still < STILL_HOURS)
+        in_use = ~sensors.aside
+        trusted = in_use & block.passed & (self.movement.still < STILL_HOURS)
 
         departures = self.witnesses.departures(hour, value, error, trusted)
         self._recent.append((hour, departures))
         sensors.review(now, value, departures[ALL], self.movement.still)
         evidence = self.evidence.add(
-            departures, self.witnesses.daily_spread, self.movement, heard, block.passed
+            departures, self.witnesses.daily_spread, self.movement, in_use, block.passed
         )
         strongest = evidence.max(axis=(0, 1))
         suspect = strongest >= SUSPICION
         unsettled = suspect.sum(axis=1) > 1
         needed = np.where(unsettled, UNSETTLED, 1)
         for station, variable in np.argwhere((strongest >= needed[:, None]) & ~np.isnan(value)).tolist():
-            proof = evidence[:, :, station, variable] / needed[station]
-            suspect[station, variable] = self._attribute((station, variable), proof, now, unsettled[station])
+            scaled = evidence[:, :, station, variable] / needed[station]
+            suspect[station, variable] = self._attribute((station, variable), scaled, now, unsettled[station])
         for place, since in sensors.steps_due(now):
             sensors.settle(place, now, float(masked.mean(self._history(place, since)[1][:, ALL], axis=0)))
 
@@ -103,12 +107,13 @@ class Screen:
         kept = [(hour, departures[:, *place]) for hour, departures in self._recent if hour >= since]
         return [hour for hour, _ in kept], np.array([departures for _, departures in kept])
 
-    def _attribute(self, place: Place, proof: np.ndarray, now: int, unsettled: bool) -> bool:
-        """Act on `proof[sign, witness]`. Returns whether anything but the weather may be to blame."""
+    def _attribute(self, place: Place, evidence: np.ndarray, now: int, unsettled: bool) -> bool:
+        """Act on `evidence[sign, witness]`. Returns whether the cause may be other than the weather."""
         record = VARIABLES[self.variables[place[1]]]
         hours, departures = self._history(place, self.evidence.started[place])
         suspect = False
-        for witness, sign in sorted(np.argwhere(proof.T >= 1).tolist(), reverse=True):
+        # All the witnesses together come first. The sign's position 0 is up, and 1 is down.
+        for witness, sign in sorted(np.argwhere(evidence.T >= 1).tolist(), reverse=True):
             if np.isnan(departures[-1, witness]):
                 continue
             found = Divergence.find(departures, witness, 1 - 2 * sign)
@@ -117,24 +122,24 @@ class Screen:
             since, abrupt = find_jump(self.observed, place, record.name, hours[found.onset], now, found.size)
             nwp_change = self.runs.updates.change_around(since, place) if self.runs else 0.0
             cause = found.cause(
-                evidence=proof[sign, witness],
+                evidence=evidence[sign, witness],
                 smallest=record.smallest_fault,
                 abrupt=bool(abrupt),
                 still=self.movement.still[place] >= STILL_HOURS,
                 nwp_change=nwp_change,
             )
+            if cause is Cause.WEATHER:
+                continue
             gradual = abrupt is False and not (cause is Cause.NWP and found.follows(nwp_change))
             windy = record.transform == "log" and found.is_amplified_weather
             stormy = gradual and (unsettled or windy or record.quantity == "pressure")
-            if cause is Cause.WEATHER:
-                continue
             if cause is Cause.UNDECIDED or (stormy and now - since < STORM_HOURS):
                 suspect = True
                 continue
             self.evidence.restart(place, now)
             if cause is Cause.NWP and self.runs:
-                self.runs.accuse(place, since, now, -found.size * found.shares[NWP])
+                self.runs.raise_alarm(place, since, now, -found.size * found.shares[NWP])
             else:
-                self._accuse_sensor(place, since, now, found.size, found.against)
+                self._raise_sensor_alarm(place, since, now, found.size, found.disagreeing)
             return True
         return suspect

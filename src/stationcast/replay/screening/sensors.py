@@ -14,11 +14,13 @@ from stationcast.replay.screening.witnesses import Witnesses
 from stationcast.variables import VARIABLES
 
 BRIEF_HOURS = 96  # an alarm that ends sooner may have been weather, and widens the spread as weather does
-RELAPSE_HOURS = 24
+RELAPSE_HOURS = 24  # after a recovery, within which a like fault is the same fault
 SETTLING_HOURS = 72  # after a move, over which its effect on the temperature is measured
 
 
 class SensorAlarms:
+    """The alarms of the sensors. `aside` is `[N, V]`."""
+
     def __init__(self, witnesses: Witnesses, evidence: Evidence, first_hour: int) -> None:
         self.witnesses, self.normals, self.evidence = witnesses, witnesses.normals, evidence
         self.alarms: list[Alarm] = []
@@ -28,7 +30,8 @@ class SensorAlarms:
         self._latest: dict[Place, Alarm] = {}
         self._expected: dict[Place, Alarm] = {}  # steps that a move should bring, and when to look for them
 
-    def accuse(self, place: Place, alarm: Alarm) -> None:
+    def raise_alarm(self, place: Place, alarm: Alarm) -> None:
+        """A sensor has changed. That is a step, the end of a fault as old as its record, or a new fault."""
         record, before = VARIABLES[alarm.variable], self.witnesses.implausibility(place)
         # Height fixes a barometer's level closely, and another sensor's only roughly.
         barometer = record.quantity == "pressure"
@@ -59,7 +62,7 @@ class SensorAlarms:
             if recovery.add(*(float(each[place]) for each in (value, departure, *spreads, still))):
                 self._clear(place, now)
                 self.evidence.watch(place, alarm.size)
-                self.witnesses.acquit(place, keep_spread=now - alarm.since < BRIEF_HOURS)
+                self.witnesses.resume(place, keep_spread=now - alarm.since < BRIEF_HOURS)
             elif now % 24 == 0 and now - alarm.since > 24 * self.normals.days[OWN_PAST][place]:
                 # The new level has outlasted the old. If it is also the likelier, it stays.
                 before = self.witnesses.implausibility(place)
@@ -72,6 +75,7 @@ class SensorAlarms:
         return [(place, step.since) for place, step in self._expected.items() if step.known <= now]
 
     def settle(self, place: Place, now: int, departure: float) -> None:
+        """Take the step that a move should have brought, if the mean `departure` since then shows it."""
         step = self._expected.pop(place)
         if _matches(departure, step):
             self.evidence.restart(place, now)

@@ -8,17 +8,19 @@ import numpy as np
 from stationcast._util import masked
 from stationcast.replay.nwp import Runs, Stitched
 from stationcast.replay.screening.alarms import Place
-from stationcast.replay.screening.normals import Normals, follow, transform
+from stationcast.replay.screening.normals import OF_CHANGE, OF_LEVEL, Normals, follow, transform
 from stationcast.replay.screening.witnesses import FEWEST_DAYS, median
 from stationcast.variables import VARIABLES
 
 SUSPECT = 6.0  # in spreads of the usual change
-HOURLY_CAUTION = 2.5  # times as much is asked without runs, since a front also changes one hour from the last
+HOURLY_CAUTION = 2.5  # raises the limits without runs, since a front also changes one hour from the last
 COMPARED_HOURS = 36  # of a run; later leads differ too much between runs
-MEMORY_HOURS = 24 * 30
+MEMORY_HOURS = 24 * 30  # of the running means
 FEWEST_UPDATES = 8  # that the first guess of the usual change counts for
 NETWORK = 4  # stations, from which their median change is tested too
-WILD = 2.5  # largest steps from its usual level, at which NWP is wrong however much it usually varies
+# How far from its usual level NWP must be to be suspect: at least so many smallest faults, and at most so
+# many of the largest step, however much it usually varies.
+FAR, WILD = 3, 2.5
 DEEPEST_VALLEY_HPA = 150.0  # that new terrain may add or take away
 
 
@@ -52,7 +54,7 @@ class Updates:
         )
         self._caution = 1 if self.are_runs else HOURLY_CAUTION
         enough = FEWEST_UPDATES if self.are_runs else 24 * FEWEST_DAYS
-        self._count = np.where(np.isnan(normals.nwp_variance[1]), 0, enough)
+        self._count = np.where(np.isnan(normals.nwp_variance[OF_LEVEL]), 0, enough)
         self._last_seen = normals.last_hour.copy()
         self._network_variance = np.full(len(variables), np.nan, np.float32)
         self._recent: deque[tuple[int, np.ndarray]] = deque()
@@ -66,11 +68,12 @@ class Updates:
         new, old = (transform(values[..., : len(self.variables)], self.variables) for values in pair)
         change, limit, suspect = self._compare(new - old)
 
-        # With nothing before it, an update can only be held against the NWP's usual level.
+        # With nothing before it, an update can only be compared with the NWP's usual level.
         anomaly = masked.mean(new, axis=0) - offset - self.normals.nwp_level
+        # The season moves that level, so the limit triples as it ages from one month to five.
         age = np.clip((np.abs(hour - self._last_seen) / MEMORY_HOURS - 1) / 2, 0, 2)
-        far = np.minimum(SUSPECT * np.sqrt(self.normals.nwp_variance[1]), WILD * self.largest_step)
-        far = (1 + age) * np.maximum(far, 3 * self.smallest)
+        far = np.minimum(SUSPECT * np.sqrt(self.normals.nwp_variance[OF_LEVEL]), WILD * self.largest_step)
+        far = (1 + age) * np.maximum(far, FAR * self.smallest)
         suspect |= np.isnan(change) & (np.abs(anomaly) > far) & (self._count >= FEWEST_UPDATES)
         return Update(hour, int(available[index]), new, change, anomaly, limit, suspect)
 
@@ -81,9 +84,8 @@ class Updates:
         np.copyto(self._last_seen, update.hour, where=~np.isnan(anomaly))
         self._count += ~np.isnan(anomaly)
         rate = self._rate(self._count)
-        follow(
-            normals.nwp_variance, np.array([np.minimum(np.abs(change), update.limit / 2), anomaly]) ** 2, rate
-        )
+        capped = np.minimum(np.abs(change), update.limit / 2)
+        follow(normals.nwp_variance, np.array([capped, anomaly]) ** 2, rate)
         normals.nwp_level += masked.fill(rate * anomaly)
         self._recent.append((update.known if self.are_runs else update.hour, change))
         while self._recent[0][0] < update.known - MEMORY_HOURS / 2:
@@ -91,7 +93,7 @@ class Updates:
 
     def change_around(self, hour: int, place: Place) -> float:
         """The largest change, too small for an alarm, that the NWP made to itself around `hour`."""
-        reach = 12 if self.are_runs else 2
+        reach = 12 if self.are_runs else 2  # hours
         near = [change[place] for at, change in self._recent if abs(at - hour) <= reach]
         return float(max(masked.fill(np.array([0, *near])), key=abs))
 
@@ -104,12 +106,13 @@ class Updates:
             early, late = masked.mean(difference[:half], axis=0), masked.mean(difference[half:], axis=0)
             least = np.where(early * late < 0, 0, np.fmin(np.abs(early), np.abs(late)))
         first_guess = FEWEST_UPDATES * (self.smallest / 2) ** 2 / (self._count + FEWEST_UPDATES)
-        usual = np.sqrt(np.fmax(self.normals.nwp_variance[0], first_guess))
+        usual = np.sqrt(np.fmax(self.normals.nwp_variance[OF_CHANGE], first_guess))
         limit = self._caution * np.maximum(SUSPECT * usual / self._caution**0.5, self.smallest)
         suspect = (least > limit) & (self.are_runs | (self._count >= 24 * FEWEST_DAYS))
         if len(change) < NETWORK:
             return change, limit, suspect
 
+        # A change that is too small to show at one station may show in the network's median.
         shared, count = median(change), self._count.max(axis=0)
         shared_limit = self._caution**0.5 * np.maximum(
             SUSPECT * np.sqrt(self._network_variance), self.smallest
