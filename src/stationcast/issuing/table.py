@@ -29,7 +29,8 @@ def forecast_table(
 
 
 def observed_table(batch: Batch, wanted: np.ndarray, hours: int) -> pd.DataFrame:
-    values = batch.replay.observed.known(batch.issue, hours)[0][:, wanted]
+    # At the station's present level, which the forecast is for.
+    values = (batch.replay.observed.known(batch.issue, hours) + batch.station_steps)[0][:, wanted]
     columns = {name: values[..., index].ravel() for index, name in enumerate(batch.task.variables)}
     return _rows(batch.past(hours)[0], batch.sites.select(wanted).ids).assign(**columns)
 
