@@ -192,6 +192,15 @@ def test_nwp_that_starts_far_from_the_newest_reports_is_set_aside_at_once(kind):
     assert np.isnan(batch_at(replay.screened(), issue).raw).all(axis=(0, 1, 2)).tolist() == [0, 0, 0, 1]
 
 
+def test_a_lull_at_one_station_does_not_end_the_whole_networks_fault():
+    replay = fresh("valid times")
+    spoil_nwp(replay, WIND, lambda values: 3.6 * values, end=24 * 34)
+    replay.guidance.values[FAULT + 10 : FAULT + 22, 2, :, WIND] /= 3.6
+    screened = replay.screened()
+    assert np.isnan(batch_at(screened, FAULT + 12).raw[..., WIND]).all()
+    assert not np.isnan(batch_at(screened, NOW).raw).any()
+
+
 def test_wind_that_the_nwp_scales_is_scaled_back():
     replay = fresh()
     spoil_nwp(replay, WIND, lambda values: 3.6 * values)

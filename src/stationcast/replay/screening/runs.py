@@ -1,6 +1,6 @@
 """What becomes of NWP that has changed: it is set aside until it is right again, or learnt as a step."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -12,7 +12,7 @@ from stationcast.replay.screening.alarms import OBSERVATIONS, OPEN, RUN_BEFORE, 
 from stationcast.replay.screening.corrections import corrections_for
 from stationcast.replay.screening.first_run import FirstRun
 from stationcast.replay.screening.normals import LOG_OFFSET, OWN_PAST, WITNESSES, Normals, transform
-from stationcast.replay.screening.updates import COMPARED_HOURS, Update, Updates
+from stationcast.replay.screening.updates import COMPARED_HOURS, NETWORK, Update, Updates
 from stationcast.variables import VARIABLES
 
 STEP_HOURS = 9  # that a new level must last, over two runs or more, to be learnt
@@ -83,6 +83,7 @@ class RunAlarms:
 
     def verify(self, hour: int, now: int, departure: np.ndarray) -> None:
         """Clear the alarms that the sensors do not bear out. `departure` is theirs from the raw NWP."""
+        cleared = []
         for place, state in list(self._open.items()):
             alarm, remainder = state.alarm, departure[place] + self._offset[place]
             if hour < max(alarm.since, alarm.known) or np.isnan(remainder):
@@ -91,9 +92,11 @@ class RunAlarms:
                 state.shares = None
             state.agreeing = state.agreeing + 1 if abs(remainder - alarm.size) < abs(alarm.size) / 3 else 0
             if state.agreeing >= CLEARING_BLOCKS:
-                self._close(place, now, now)
+                cleared.append(place)
             elif alarm.finding is Finding.NWP_STEP and now - alarm.known > PROVISIONAL_HOURS:
                 del self._open[place]
+        for place in self._with_their_network(cleared, departure):
+            self._close(place, now, now)
 
     def finish(self) -> list[Alarm]:
         """All the alarms. The normals move to the NWP's new levels, if it has any."""
@@ -108,13 +111,17 @@ class RunAlarms:
         """Close the alarms that the update undoes, turn lasting faults into steps, and open new alarms."""
         size, are_runs = update.size, self.updates.are_runs
         new, sound = update.suspect.copy(), ~update.suspect  # where to open an alarm, and where to learn
-        for place, state in list(self._open.items()):
-            alarm = state.alarm
-            undone = abs(alarm.size + size[place]) < abs(alarm.size) / 2 and (are_runs or new[place])
-            if undone or self._has_lapsed(state, update.hour, float(update.anomaly[place])):
-                self._close(place, update.hour, update.known)
-                new[place] = sound[place] = False
-            elif alarm.finding is Finding.NWP_FAULT:
+        over = [
+            place
+            for place, state in self._open.items()
+            if (abs(state.alarm.size + size[place]) < abs(state.alarm.size) / 2 and (are_runs or new[place]))
+            or self._has_lapsed(state, update.hour, float(update.anomaly[place]))
+        ]
+        for place in self._with_their_network(over, size):
+            self._close(place, update.hour, update.known)
+            new[place] = sound[place] = False
+        for place, alarm in [(place, state.alarm) for place, state in self._open.items()]:
+            if alarm.finding is Finding.NWP_FAULT:
                 may_be_step = self._can_be_step(place, alarm.size, alarm.witnesses[0])
                 new[place] &= may_be_step  # a wrong unit also magnifies the ordinary changes
                 sound[place] = False
@@ -126,6 +133,23 @@ class RunAlarms:
             # Without runs there is no older forecast to wait with.
             self._change(place, update.hour, update.known, float(size[place]), witness, learn=not are_runs)
         self.updates.learn(update, sound)
+
+    def _with_their_network(self, ending: list[Place], evidence: np.ndarray) -> list[Place]:
+        """A whole network's fault ends everywhere, once it does at most stations that have `evidence`.
+
+        Without runs, a lull at one station looks just like the end of a wrong unit.
+        """
+        if self.updates.are_runs or not ending:
+            return ending
+        networks: dict[tuple[int, int], list[Place]] = defaultdict(list)
+        for place, state in self._open.items():
+            if state.alarm.finding is Finding.NWP_FAULT:
+                networks[place[1], state.alarm.since].append(place)
+        ended = set(ending)
+        for places in (set(places) for places in networks.values() if len(places) >= NETWORK):
+            heard = sum(not np.isnan(evidence[place]) for place in places)
+            ended = ended | places if 2 * len(ended & places) > heard else ended - places
+        return sorted(ended)
 
     def _has_lapsed(self, state: _Open, hour: int, anomaly: float) -> bool:
         """An alarm that no sensor has confirmed ends once the NWP is nearer its usual level than the new."""
