@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
@@ -154,9 +154,14 @@ def _join(address: str, stack: ExitStack) -> "Client":
     from distributed import Client
 
     _silence_dask(stack)
+    # Made in two steps, so that one which fails to connect can be closed. Left to the garbage collector,
+    # it may be closed while the next client holds Dask's lock, and then both wait for ever.
+    client = Client.__new__(Client)
     try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        Client.__init__(client, address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
+        with suppress(AttributeError, RuntimeError):  # it failed before there was anything to close
+            client.close()
         raise StationcastError(
             f"No Dask scheduler answers at {address} ({error}). Check the address, which looks like "
             "tcp://HOST:8786, or use --workers N on this machine."
