@@ -246,14 +246,15 @@ def test_an_unreachable_scheduler_gets_a_sentence(command, files, tmp_path, monk
     assert not list(tmp_path.iterdir())
 
 
-def test_a_client_that_cannot_connect_is_closed_at_once(monkeypatch):
+@pytest.mark.parametrize("form", ["tcp://127.0.0.1:{}", "http://127.0.0.1:{}", "127.0.0.1:{}x"])
+def test_a_client_that_cannot_connect_is_closed_at_once(monkeypatch, form):
     """If the garbage collector closed it instead, the next client could deadlock."""
     made, start = [], Client.start
     monkeypatch.setattr(Client, "start", lambda self, **options: made.append(self) or start(self, **options))
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        address = form.format(closed.getsockname()[1])
         with pytest.raises(StationcastError), cluster.using(None, address):
             pass
     assert [client.status for client in made] == ["closed"]
