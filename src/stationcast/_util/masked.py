@@ -25,6 +25,14 @@ def mean(values: np.ndarray, axis: Axes, keepdims: bool = False) -> np.ndarray:
     )
 
 
+def median(values: np.ndarray, axis: int) -> np.ndarray:
+    """Like `nanmedian`, but many times faster on a short axis, and an empty slice is an ordinary NaN."""
+    values = np.moveaxis(values, axis, -1)
+    rows = np.sort(values.reshape(-1, values.shape[-1]), axis=1)
+    count, index = (~np.isnan(rows)).sum(axis=1), np.arange(len(rows))
+    return ((rows[index, (count - 1) // 2] + rows[index, count // 2]) / 2).reshape(values.shape[:-1])
+
+
 def deviation(values: np.ndarray, axis: Axes) -> np.ndarray:
     """A standard deviation that is safe to divide by: one where there is no spread."""
     spread = np.sqrt(mean((values - mean(values, axis, keepdims=True)) ** 2, axis))

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stationcast._util import masked
 from stationcast.quality.flags import MEMORY_HOURS, Flag, Series, trailing_sum
 from stationcast.quality.neighbours import (
     FEWEST_NEIGHBOURS,
     NORMAL_DAYS,
     NeighbourComparison,
     compare,
-    median,
 )
 from stationcast.variables import Jumps
 
@@ -187,7 +187,7 @@ def _check_returned(
         not limits.can_part
         and end - hours[0] > BRIEF_HOURS
         and excursion.witnessed.mean() > 0.5
-        and median(excursion.distance) >= _apart(view, limits)
+        and masked.median(excursion.distance, axis=-1) >= _apart(view, limits)
     )
     if both_jumps >= (ALLOWANCE * limits.step if confirmed else limits.spike):
         series.reject(hours, Flag.OFFSET, end + 1)
@@ -200,7 +200,7 @@ def _check_lasting(series: Series, excursion: Excursion, view: NeighbourComparis
     if limits.can_part or not 4 <= count <= len(hours) or excursion.witnessed[:count].mean() <= 0.5:
         return
     later = hours[count // 2 : count] - view.origin
-    lead = median(excursion.sign * (view.anomaly[later] - view.others[:, later]))
+    lead = masked.median(excursion.sign * (view.anomaly[later] - view.others[:, later]), axis=-1)
     if not (lead < apart / 2).any() and np.sort(excursion.distance[:count])[count // 4] >= apart:
         series.reject(hours, Flag.OFFSET, np.maximum(hours, hours[count - 1]) + 1)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stationcast._util import masked
 from stationcast._util.geography import chord_to_km, unit_vectors
 
 RADIUS_KM = 200.0
@@ -65,24 +66,16 @@ def compare(
     shared = np.zeros(window.shape[1], np.float32)
     if len(rows) > 1:
         latest = np.maximum.accumulate(np.where(witnesses > 0, np.arange(len(shared)), 0))
-        shared = np.nan_to_num(median(window[1:].T)[latest])
+        shared = np.nan_to_num(masked.median(window[1:].T, axis=-1)[latest])
     departure = window[0] - shared
-    sigma = MAD_TO_SIGMA * float(median(np.abs(departure[:past])))
+    sigma = MAD_TO_SIGMA * float(masked.median(np.abs(departure[:past]), axis=-1))
     return NeighbourComparison(origin, window[0], window[1:], departure, witnesses, sigma, history)
-
-
-def median(values: np.ndarray) -> np.ndarray:
-    """The median of the last axis without NaNs; on short rows many times faster than `np.nanmedian`."""
-    rows = np.sort(values.reshape(-1, values.shape[-1]), axis=1)
-    count = (rows == rows).sum(axis=1)
-    index = np.arange(len(rows))
-    return ((rows[index, (count - 1) // 2] + rows[index, count // 2]) / 2).reshape(values.shape[:-1])
 
 
 def _normals(days: np.ndarray) -> np.ndarray:
     """`[station, 24]` medians for each hour of day, or one level for a station with too few days."""
-    by_hour = median(days.transpose(0, 2, 1))
+    by_hour = masked.median(days.transpose(0, 2, 1), axis=-1)
     known = (days == days).sum(axis=1)
     # An hour that a station seldom reports takes what there is; one it never reports, the general level.
     has_cycle = (known.max(axis=1, keepdims=True) >= FEWEST_DAYS) & (known > 0)
-    return np.where(has_cycle, by_hour, median(by_hour)[:, None])
+    return np.where(has_cycle, by_hour, masked.median(by_hour, axis=-1)[:, None])

@@ -9,7 +9,7 @@ from stationcast._util import masked
 from stationcast.replay.nwp import Runs, Stitched
 from stationcast.replay.screening.alarms import Place
 from stationcast.replay.screening.normals import OF_CHANGE, OF_LEVEL, Normals, follow, transform
-from stationcast.replay.screening.witnesses import FEWEST_DAYS, median
+from stationcast.replay.screening.witnesses import FEWEST_DAYS
 from stationcast.variables import VARIABLES
 
 SUSPECT = 6.0  # in spreads of the usual change
@@ -113,7 +113,7 @@ class Updates:
             return change, limit, suspect
 
         # A change that is too small to show at one station may show in the network's median.
-        shared, count = median(change), self._count.max(axis=0)
+        shared, count = masked.median(change, axis=0), self._count.max(axis=0)
         shared_limit = self._caution**0.5 * np.maximum(
             SUSPECT * np.sqrt(self._network_variance), self.smallest
         )

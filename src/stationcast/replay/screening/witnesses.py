@@ -162,7 +162,7 @@ class Witnesses:
         )
         above_cell = effect(sites.elevation - sites.model_elevation, sites.model_elevation)[station]
         gaps = [
-            level[station] - median(np.append(implied, np.nan)),
+            level[station] - masked.median(np.append(implied, np.nan), axis=0),
             masked.mean(self.normals.bias[:, station, variable], axis=0) - above_cell,
         ]
         is_barometer = record.quantity == "pressure" and record.follows_height
@@ -173,11 +173,4 @@ class Witnesses:
 
 
 def _median_at(values: np.ndarray, places: np.ndarray) -> np.ndarray:
-    return median(np.append(values, np.float32("nan"))[places])
-
-
-def median(values: np.ndarray) -> np.ndarray:
-    """Of the first axis, without NaNs. On a short axis it is many times faster than `np.nanmedian`."""
-    ordered = np.sort(values.reshape(len(values), -1), axis=0)
-    count, column = (~np.isnan(ordered)).sum(axis=0), np.arange(ordered.shape[1])
-    return ((ordered[(count - 1) // 2, column] + ordered[count // 2, column]) / 2).reshape(values.shape[1:])
+    return masked.median(np.append(values, np.float32("nan"))[places], axis=0)
